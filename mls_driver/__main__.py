@@ -1,0 +1,5 @@
+"""`python -m mls_driver`."""
+
+from mls_driver.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Ways of reaching an implementation, and what is known about each."""

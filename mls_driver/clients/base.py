@@ -1,0 +1,29 @@
+"""What the interpreter needs from an implementation, however it is reached."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
+
+from google.protobuf.message import Message
+
+from mls_driver.clients.profiles import Profile
+
+Call = Callable[[str, Message], Any]
+"""Sends the request to the named RPC and returns the response, or raises `CallError`."""
+
+
+class Client(ABC):
+    label: str
+    name: str  # its answer to Name
+    suites: tuple[int, ...]
+    profile: Profile
+    in_process: bool = False
+
+    @abstractmethod
+    def session(self, seed: bytes) -> AbstractContextManager[Call]:
+        """Hold one server for one run, waiting for as long as the profile requires.
+
+        A caller that needs several sessions opens them in order of label, so that two runs
+        never wait for each other. `seed` determines an in-process client's randomness.
+        """

@@ -1,0 +1,1 @@
+"""Invalid messages and planted bugs, built from the hooks in `mls`."""

@@ -1,0 +1,75 @@
+"""The standard gRPC interface: its messages, its RPCs and the ways a call fails."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from google.protobuf.message import Message
+
+from mls_driver.interface import mls_client_pb2 as pb
+
+__all__ = ["RPCS", "SERVICE", "CallError", "Rpc", "from_json", "pb", "to_json"]
+
+_service = pb.DESCRIPTOR.services_by_name["MLSClient"]
+SERVICE: str = _service.full_name
+
+
+@dataclass(frozen=True)
+class Rpc:
+    request: type[Message]
+    response: type[Message]
+
+
+RPCS = {
+    method.name: Rpc(getattr(pb, method.input_type.name), getattr(pb, method.output_type.name))
+    for method in _service.methods
+}
+
+
+class CallError(Exception):
+    """A call that gave no response.
+
+    `refused` is the client's own decision, `unsupported` its word that it lacks the feature, and
+    `broken` a crash, a time-out, a lost connection or a reply that is not the interface's.
+    """
+
+    def __init__(
+        self, kind: Literal["refused", "unsupported", "broken"], code: str, text: str, log: str = ""
+    ) -> None:
+        super().__init__(kind, code, text, log)
+        self.kind = kind
+        self.code = code  # the name of the gRPC status
+        self.text = text
+        self.log = log  # the tail of a launched server's output
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.text}"
+
+
+def to_json(message: Message) -> dict[str, Any]:
+    """A message as a transcript holds it: bytes in hex, default values left out."""
+
+    def convert(value: Any) -> Any:
+        if isinstance(value, bytes):
+            return value.hex()
+        if isinstance(value, Message):
+            return to_json(value)
+        return value if isinstance(value, int | str) else [convert(item) for item in value]
+
+    return {field.name: convert(value) for field, value in message.ListFields()}
+
+
+def from_json(kind: type[Message], fields: dict[str, Any]) -> Any:
+    """The inverse of `to_json`. Raises ValueError if `fields` do not describe a `kind`."""
+
+    def convert(field: Any, value: Any) -> Any:
+        if isinstance(value, list):
+            return [convert(field, item) for item in value]
+        if field.message_type:
+            return from_json(getattr(pb, field.message_type.name), value)
+        return bytes.fromhex(value) if field.type == field.TYPE_BYTES else value
+
+    try:
+        known = kind.DESCRIPTOR.fields_by_name
+        return kind(**{name: convert(known[name], value) for name, value in fields.items()})
+    except (AttributeError, KeyError, TypeError) as error:
+        raise ValueError(f"not a {kind.__name__}: {error}") from None

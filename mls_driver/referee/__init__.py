@@ -1,0 +1,1 @@
+"""Follows a group from its packets: stateUpdate, rule checks and blame."""

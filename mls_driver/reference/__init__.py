@@ -1,0 +1,1 @@
+"""The embedded client: the interop service on top of `mls`."""

@@ -1,0 +1,1 @@
+"""From scripts and clients to records: the plan, the scheduler and the interpreter."""

@@ -1,0 +1,1 @@
+"""From files and shorthand to a checked `Script`."""

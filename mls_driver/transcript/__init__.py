@@ -1,0 +1,1 @@
+"""Transcript records: reading, writing and comparing them."""

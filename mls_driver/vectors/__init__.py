@@ -1,0 +1,1 @@
+"""Verifies the working group's test vectors, and exports passive-client ones."""
