@@ -14,11 +14,49 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def read_json(path: str | Path, **options: Any) -> Any:
-    """The JSON value in a file. `options` go to `json.loads`."""
+def read_json(path: str | Path, *, limit: int | None = None, **options: Any) -> Any:
+    """The JSON value in a file of at most `limit` bytes. `options` go to `json.loads`."""
     try:
-        return json.loads(Path(path).read_bytes(), **options)
+        with open(path, "rb") as file:
+            data = file.read(-1 if limit is None else limit + 1)
+        if limit is not None and len(data) > limit:
+            raise InputError(f"{path}: the file is larger than the limit of {limit >> 20} MiB")
+        return json.loads(data, **options)
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: {error}") from None
+        problem = error.strerror or str(error)
+    except json.JSONDecodeError as error:
+        problem = _syntax_problem(error)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        problem = f"line {line}: this is not {error.encoding.upper()} text; save the file as UTF-8"
+    except RecursionError:
+        problem = "lists and objects are nested too deeply"
+    except MemoryError:
+        problem = "there is not enough memory to read the file"
+    except ValueError as error:
+        problem = str(error).partition(";")[0]  # what follows is advice for Python programmers
+    raise InputError(f"{path}: {problem}")
+
+
+def _syntax_problem(error: json.JSONDecodeError) -> str:
+    """Where the JSON breaks, and why, in terms of the mistakes that people make."""
+    text, at = error.doc, error.pos
+    before, rest = text[:at].rstrip(), text[at:].lstrip()
+    if not before and not rest:
+        return "the file is empty"
+    cause = error.msg.removesuffix(" at").removesuffix(" starting")
+    if error.msg.startswith(("Expecting", "Extra", "Illegal")):
+        if before.endswith(",") and rest.startswith(("]", "}")):
+            at, cause = len(before) - 1, "JSON allows no trailing comma"
+        elif "trailing comma" in error.msg:
+            cause = "JSON allows no trailing comma"
+        elif rest.startswith(("//", "/*", "#")):
+            cause = 'JSON has no comments; use a "comment" key'
+        elif rest.startswith(tuple("'\u2018\u2019\u201c\u201d")):
+            cause = "JSON needs straight double quotes"
+        elif not rest:
+            cause = "the file ends before its last list or object is closed"
+        elif not rest[0].isprintable():
+            cause = f"JSON does not allow the character U+{ord(rest[0]):04X} here"
+    line, column = text.count("\n", 0, at) + 1, at - text.rfind("\n", 0, at)
+    return f"line {line}, column {column}: {cause}"

@@ -1,0 +1,312 @@
+"""Every action, declared once. Parsing, checking, the JSON Schema and the docs derive from this."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from mls_driver.script.kinds import (
+    EPOCH_ID,
+    EXTENSIONS,
+    KEY_PACKAGE,
+    PROPOSAL_TYPES,
+    PSK_ID,
+    REINIT,
+    REMOVED,
+    Actor,
+    Base64,
+    Expectation,
+    Has,
+    Proposal,
+    Reference,
+    Utf8,
+)
+from mls_driver.script.values import Choice, Flag, Key, ListOf, Name, Number, Record, Text
+
+LABEL = Key("label", Name(), "label", "A name by which later steps can point to this one")
+EXPECTATION = Key("expect", Expectation(), "expect", "What the step asserts")
+
+
+@dataclass(frozen=True)
+class Action:
+    name: str
+    doc: str
+    keys: tuple[Key, ...]
+    outputs: tuple[str, ...] = ()
+    gives: tuple[str, ...] = ()  # the targets for which a `Reference` may point to it
+    one_call: bool = False  # a single call decides it, so it may expect an outcome
+    subject: str = "actor"  # whose group an expectation describes; empty if there is none
+
+    @cached_property
+    def record(self) -> Record:
+        action = Key("action", Choice(self.name), "action", self.doc, required=True)
+        return Record([action, *self.keys, LABEL, EXPECTATION])
+
+
+def _role(name: str, kind: Actor, doc: str, required: bool = True) -> Key:
+    return Key(name, kind, name, doc, required)
+
+
+def _roles(name: str, kind: Actor, doc: str, required: bool = False) -> Key:
+    return Key(name, ListOf(kind, "actors' names"), name, doc, required)
+
+
+def _proposal(name: str, doc: str, *keys: Key) -> Action:
+    return Action(name, doc, (ACTOR, *keys), ("proposal",), ("proposal",), one_call=True)
+
+
+MEMBER = Actor(needs=(Has.GROUP,))
+ANY_MEMBER = Actor(needs=(Has.GROUP,), shared=True)
+ADVANCING = Actor(needs=(Has.GROUP,), gets=Has.GROUP)
+ANY_ADVANCING = Actor(needs=(Has.GROUP,), gets=Has.GROUP, shared=True)
+JOINING = Actor(needs=(Has.KEY_PACKAGE,), gets=Has.GROUP)
+FRESH = Actor(gets=Has.GROUP)
+APPLYING = Actor(gets=Has.KEY_PACKAGE)
+
+ACTOR = _role("actor", MEMBER, "The member who acts")
+ADVANCING_ACTOR = _role("actor", ADVANCING, "The member who acts")
+MEMBERS = _roles("members", ADVANCING, "The other members who are handed the commit")
+BY_REFERENCE = Key(
+    "byReference",
+    ListOf(Reference("proposal"), "proposal steps"),
+    "by_reference",
+    "The proposals that the commit covers; the actor's own need not be listed",
+)
+FORCE_PATH = Key(
+    "forcePath", Flag(), "force_path", "Send a path even if none is needed", False, ("force_path",)
+)
+EXTERNAL_TREE = Key(
+    "externalTree",
+    Flag(),
+    "external_tree",
+    "Pass the ratchet tree beside the Welcome or GroupInfo, not inside it",
+    spellings=("external_tree",),
+)
+COMMIT = (
+    BY_REFERENCE,
+    Key(
+        "byValue",
+        ListOf(Proposal(**PROPOSAL_TYPES), "proposals"),
+        "by_value",
+        "Proposals to put inside the commit",
+    ),
+    FORCE_PATH,
+    EXTERNAL_TREE,
+)
+NEW_EPOCH = ("stateUpdate", "epochAuthenticator")
+
+_ACTIONS = (
+    Action(
+        "createGroup",
+        "Start a group. With `members`, add them all in one commit, which makes epoch 1.",
+        (_role("actor", FRESH, "The creator"), _roles("members", FRESH, "Who is added")),
+        ("keyPackages", "commit", "welcome", *NEW_EPOCH),
+    ),
+    Action(
+        "createKeyPackage",
+        "Make a key package. The actor leaves any group that it had.",
+        (_role("actor", APPLYING, "Its owner"),),
+        ("keyPackage",),
+        gives=("key package",),
+        subject="",
+    ),
+    _proposal("addProposal", "Propose to add the owner of a key package.", KEY_PACKAGE),
+    _proposal("removeProposal", "Propose to remove a member.", REMOVED),
+    _proposal("updateProposal", "Propose new keys for the actor's own leaf."),
+    _proposal("externalPSKProposal", "Propose to mix in an installed PSK.", PSK_ID),
+    _proposal("resumptionPSKProposal", "Propose to mix in an epoch's resumption PSK.", EPOCH_ID),
+    _proposal("groupContextExtensionsProposal", "Propose new group extensions.", EXTENSIONS),
+    Action(
+        "commit",
+        "Make a commit, which stays pending.",
+        (ACTOR, *COMMIT),
+        ("commit", "welcome", "ratchetTree"),
+        gives=("commit", "Welcome"),
+        one_call=True,
+    ),
+    Action(
+        "handlePendingCommit",
+        "Apply the actor's own pending commit.",
+        (ADVANCING_ACTOR,),
+        NEW_EPOCH,
+        one_call=True,
+    ),
+    Action(
+        "handleCommit",
+        "Receive the listed proposals, then another actor's commit.",
+        (
+            ADVANCING_ACTOR,
+            Key("commit", Reference("commit"), "commit", "The step that made it", required=True),
+            BY_REFERENCE,
+        ),
+        NEW_EPOCH,
+        one_call=True,
+    ),
+    Action(
+        "joinGroup",
+        "Join from a Welcome, with that commit's external tree if it has one.",
+        (
+            _role("actor", JOINING, "The owner of a key package that the commit adds"),
+            Key("welcome", Reference("Welcome"), "welcome", "The step that made it", required=True),
+        ),
+        ("epoch", "leafIndex", "epochAuthenticator"),
+        one_call=True,
+    ),
+    Action(
+        "fullCommit",
+        "Make a commit, apply it, and hand it to `members` and its Welcome to `joiners`.",
+        (ADVANCING_ACTOR, *COMMIT, MEMBERS, _roles("joiners", JOINING, "Who joins")),
+        ("commit", "welcome", "ratchetTree", *NEW_EPOCH),
+        gives=("commit", "Welcome"),
+    ),
+    Action(
+        "protect",
+        "Encrypt an application message.",
+        (
+            ACTOR,
+            Key("applicationData", Base64(), "plaintext", "The message"),
+            Key("plaintext", Utf8(), "plaintext", "The message, in place of applicationData"),
+            Key("authenticatedData", Utf8(), "authenticated_data", "Sent in the clear"),
+        ),
+        ("ciphertext",),
+        gives=("ciphertext",),
+        one_call=True,
+    ),
+    Action(
+        "unprotect",
+        "Decrypt another actor's message, and check it against what was sent.",
+        (
+            ACTOR,
+            Key("ciphertext", Reference("ciphertext"), "ciphertext", "A protect step", True),
+        ),
+        ("applicationData",),
+        one_call=True,
+    ),
+    Action(
+        "groupInfo", "Publish a GroupInfo.", (ACTOR, EXTERNAL_TREE), ("groupInfo", "ratchetTree")
+    ),
+    Action(
+        "externalJoin",
+        "`joiner` makes an external commit from the actor's GroupInfo. "
+        "The actor and `members` are handed it.",
+        (
+            ADVANCING_ACTOR,
+            _role("joiner", FRESH, "Who joins"),
+            MEMBERS,
+            EXTERNAL_TREE,
+            Key("removePrior", Flag(), "remove_prior", "Remove the joiner's earlier leaf"),
+            Key("psks", ListOf(Reference("PSK"), "installExternalPSK steps"), "psks", "To mix in"),
+        ),
+        ("commit", *NEW_EPOCH),
+        gives=("commit",),
+    ),
+    Action(
+        "installExternalPSK",
+        "Draw a PSK and store it at each of `clients`.",
+        (
+            _roles(
+                "clients",
+                Actor(needs=(Has.GROUP, Has.KEY_PACKAGE)),
+                "Members, and owners of key packages",
+                required=True,
+            ),
+        ),
+        gives=("PSK",),
+        subject="",
+    ),
+    Action(
+        "newMemberAddProposal",
+        "`joiner` proposes its own addition, from the actor's GroupInfo.",
+        (ACTOR, _role("joiner", APPLYING, "Who asks to be added")),
+        ("proposal",),
+        gives=("proposal",),
+        one_call=True,
+    ),
+    Action(
+        "addExternalSigner",
+        "Make a key for `signer`, and propose to add it to the group's external senders.",
+        (ACTOR, _role("signer", Actor(gets=Has.SIGNER, shared=True), "The external sender")),
+        ("proposal",),
+        gives=("proposal",),
+    ),
+    Action(
+        "externalSignerProposal",
+        "An external sender makes a proposal, from the GroupInfo of `member`.",
+        (
+            _role("actor", Actor(needs=(Has.SIGNER,), shared=True), "The external sender"),
+            _role("member", MEMBER, "Whose group it is for"),
+            Key(
+                "description",
+                Proposal(**PROPOSAL_TYPES, reinit=REINIT),
+                "description",
+                "The proposal",
+                required=True,
+            ),
+        ),
+        ("proposal",),
+        gives=("proposal",),
+        one_call=True,
+        subject="",
+    ),
+    Action(
+        "branch",
+        "Start a subgroup of the actor and `members`. They go on in the new group.",
+        (
+            ADVANCING_ACTOR,
+            _roles("members", ADVANCING, "Who comes along"),
+            EXTENSIONS,
+            FORCE_PATH,
+            EXTERNAL_TREE,
+        ),
+        ("welcome", "epochAuthenticator"),
+    ),
+    Action(
+        "reinit",
+        "Commit a ReInit proposal, then move everyone named to the new group. "
+        "The path and tree options apply to its Welcome.",
+        (
+            _role("proposer", ANY_ADVANCING, "Who proposes it", required=False),
+            Key(
+                "externalReinitProposal",
+                Reference("ReInit proposal"),
+                "external_reinit_proposal",
+                "An externalSignerProposal step, in place of proposer",
+            ),
+            _role("committer", ANY_ADVANCING, "Who commits it"),
+            _role("welcomer", ANY_ADVANCING, "Who creates the new group"),
+            _roles("members", ADVANCING, "All the other members"),
+            *REINIT,
+            FORCE_PATH,
+            EXTERNAL_TREE,
+        ),
+        ("proposal", "commit", "stateUpdate", "welcome", "epochAuthenticator"),
+        subject="committer",
+    ),
+    Action(
+        "export",
+        "Export a secret from the current epoch.",
+        (
+            ACTOR,
+            Key(
+                "exporterLabel",
+                Text(),
+                "exporter_label",
+                'By default the step\'s label, or else "mls-driver"',
+            ),
+            Key("context", Utf8(), "context", "The exporter's context"),
+            # HKDF-SHA256 can expand to no more than this.
+            Key("length", Number(1, 255 * 32), "length", "In bytes; 32 by default"),
+        ),
+        ("exportedSecret",),
+    ),
+    Action(
+        "verifyGroup",
+        "Check that members agree on the epoch authenticator and an exported secret, "
+        "and that each can read every other.",
+        (
+            _role("actor", ANY_MEMBER, "By default the latest committer", required=False),
+            _roles("members", MEMBER, "By default everyone in the actor's epoch"),
+        ),
+        ("epochAuthenticator",),
+    ),
+)
+
+ACTIONS = {action.name: action for action in _ACTIONS}
