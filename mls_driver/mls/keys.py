@@ -1,0 +1,133 @@
+"""Key pairs for Diffie-Hellman and for signatures, in the encodings of section 5.1.1."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519, x448, x25519
+
+
+class CryptoError(ValueError):
+    """A key is malformed, or a ciphertext does not decrypt."""
+
+
+@dataclass(frozen=True, slots=True)
+class PrivateKey:
+    secret: bytes = field(repr=False)
+    public: bytes
+    loaded: Any = field(repr=False, compare=False)  # loading costs as much as one use
+
+
+class Curve(ABC):
+    size: int  # of a private key
+    order: int | None = None  # a private key is below this, if the curve restricts it
+
+    @abstractmethod
+    def _private(self, secret: bytes) -> PrivateKey: ...
+
+    @abstractmethod
+    def _public(self, public: bytes) -> Any: ...
+
+    def private_key(self, secret: bytes) -> PrivateKey:
+        try:
+            return self._private(secret)
+        except ValueError as error:
+            raise CryptoError(f"not a private key: {error}") from None
+
+    def public_key(self, public: bytes) -> Any:
+        loaded = _load_public(self, public)
+        if loaded is None:
+            raise CryptoError("not a public key of this cipher suite")
+        return loaded
+
+    def is_public_key(self, public: bytes) -> bool:
+        return _load_public(self, public) is not None
+
+    def exchange(self, key: PrivateKey, public: bytes) -> bytes:
+        try:
+            shared: bytes = key.loaded.exchange(*self._exchange_options(), self.public_key(public))
+        except ValueError as error:
+            raise CryptoError(str(error)) from None
+        return shared
+
+    def sign(self, key: PrivateKey, message: bytes) -> bytes:
+        signature: bytes = key.loaded.sign(message, *self._sign_options())
+        return signature
+
+    def verify(self, public: bytes, message: bytes, signature: bytes) -> bool:
+        try:
+            self.public_key(public).verify(signature, message, *self._sign_options())
+        except (InvalidSignature, ValueError):
+            return False
+        return True
+
+    def _exchange_options(self) -> tuple[Any, ...]:
+        return ()
+
+    def _sign_options(self) -> tuple[Any, ...]:
+        return ()
+
+
+@lru_cache(maxsize=2048)
+def _load_public(curve: Curve, public: bytes) -> Any:
+    try:
+        return curve._public(public)
+    except ValueError:
+        return None
+
+
+class RawCurve(Curve):
+    """The curves of RFC 7748 and RFC 8032, whose keys are plain byte strings."""
+
+    def __init__(self, private: Any, public: Any, size: int) -> None:
+        self.private_type = private
+        self.public_type = public
+        self.size = size
+
+    def _private(self, secret: bytes) -> PrivateKey:
+        key = self.private_type.from_private_bytes(secret)
+        return PrivateKey(secret, key.public_key().public_bytes_raw(), key)
+
+    def _public(self, public: bytes) -> Any:
+        return self.public_type.from_public_bytes(public)
+
+
+class NistCurve(Curve):
+    def __init__(self, curve: ec.EllipticCurve, hash: hashes.HashAlgorithm) -> None:
+        self.curve = curve
+        self.hash = hash
+        self.size = (curve.key_size + 7) // 8
+        self.order = curve.group_order
+
+    def _private(self, secret: bytes) -> PrivateKey:
+        scalar = int.from_bytes(secret)  # of any width: implementations drop leading zeros
+        if scalar >= self.curve.group_order:
+            raise ValueError("the scalar is out of range")
+        key = ec.derive_private_key(scalar, self.curve)
+        point = key.public_key().public_numbers()
+        public = b"\4" + point.x.to_bytes(self.size) + point.y.to_bytes(self.size)
+        return PrivateKey(scalar.to_bytes(self.size), public, key)
+
+    def _public(self, public: bytes) -> Any:
+        if public[:1] != b"\4":
+            raise ValueError("not an uncompressed point")
+        return ec.EllipticCurvePublicKey.from_encoded_point(self.curve, public)
+
+    def _exchange_options(self) -> tuple[Any, ...]:
+        return (ec.ECDH(),)
+
+    def _sign_options(self) -> tuple[Any, ...]:
+        # RFC 6979 signatures keep a seeded run repeatable.
+        return (ec.ECDSA(self.hash, deterministic_signing=True),)
+
+
+X25519 = RawCurve(x25519.X25519PrivateKey, x25519.X25519PublicKey, 32)
+X448 = RawCurve(x448.X448PrivateKey, x448.X448PublicKey, 56)
+ED25519 = RawCurve(ed25519.Ed25519PrivateKey, ed25519.Ed25519PublicKey, 32)
+ED448 = RawCurve(ed448.Ed448PrivateKey, ed448.Ed448PublicKey, 57)
+P256 = NistCurve(ec.SECP256R1(), hashes.SHA256())
+P384 = NistCurve(ec.SECP384R1(), hashes.SHA384())
+P521 = NistCurve(ec.SECP521R1(), hashes.SHA512())
