@@ -1,20 +1,33 @@
 """The `mls-driver` command. Each subcommand is `command` in the module of the same name."""
 
+import io
+import sys
 from importlib import import_module
 from importlib.util import find_spec
 
 import click
 
 from mls_driver import __version__
-from mls_driver.errors import InputError
-from mls_driver.text import printable
+from mls_driver.cli.exits import clean_exit
 
-COMMANDS = "run check compare diff audit decode vectors fuzz faults report serve".split()
+COMMANDS = (
+    "run",
+    "check",
+    "compare",
+    "diff",
+    "audit",
+    "decode",
+    "vectors",
+    "fuzz",
+    "faults",
+    "report",
+    "serve",
+)
 
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return COMMANDS
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS or not find_spec(f"mls_driver.cli.{cmd_name}"):
@@ -23,12 +36,10 @@ class Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> object:
-        try:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # names outside the locale's range
+        with clean_exit():
             return super().invoke(ctx)
-        except InputError as error:
-            for problem in error.problems:
-                click.echo(printable(problem), err=True)
-            ctx.exit(2)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

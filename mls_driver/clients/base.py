@@ -8,6 +8,7 @@ from typing import Any
 from google.protobuf.message import Message
 
 from mls_driver.clients.profiles import Profile
+from mls_driver.interface import CallError
 
 Call = Callable[[str, Message], Any]
 """Sends the request to the named RPC and returns the response, or raises `CallError`."""
@@ -19,6 +20,7 @@ class Client(ABC):
     suites: tuple[int, ...]
     profile: Profile
     in_process: bool = False
+    absent: str = ""  # why an optional client is not there; such a client has no suites
 
     @abstractmethod
     def session(self, seed: bytes) -> AbstractContextManager[Call]:
@@ -27,3 +29,14 @@ class Client(ABC):
         A caller that needs several sessions opens them in order of label, so that two runs
         never wait for each other. `seed` determines an in-process client's randomness.
         """
+
+
+class Absent(Client):
+    """An optional client that could not be reached. Its runs are skipped."""
+
+    def __init__(self, label: str, reason: str) -> None:
+        self.label, self.absent = label, reason
+        self.name, self.suites, self.profile = "", (), Profile()
+
+    def session(self, seed: bytes) -> AbstractContextManager[Call]:
+        raise CallError("broken", "UNAVAILABLE", self.absent)

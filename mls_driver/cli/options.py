@@ -1,0 +1,202 @@
+"""The options that the commands share. A group of them reaches the command as one value."""
+
+import functools
+import math
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+FILE = click.Path(path_type=Path)
+DEFAULT_TIMEOUT = 60.0
+
+
+class _Seconds(click.FloatRange):
+    name = "seconds"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        seconds = super().convert(value, param, ctx)
+        if math.isnan(seconds):
+            self.fail("nan is not a number of seconds", param, ctx)
+        return seconds
+
+
+SECONDS = _Seconds(0, 86400, min_open=True)
+
+
+def _group(name: str, build: Callable[..., Any], **options: Decorator) -> Decorator:
+    """Add `options`, each keyed by its parameter, and pass `build(**values)` as `name`."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def bundled(*args: Any, **values: Any) -> Any:
+            values[name] = build(**{key: values.pop(key) for key in options})
+            return command(*args, **values)
+
+        return _all(*options.values())(bundled)
+
+    return decorate
+
+
+def _all(*options: Decorator) -> Decorator:
+    return lambda command: functools.reduce(lambda f, add: add(f), reversed(options), command)
+
+
+def _repeated(flag: str, name: str, metavar: str, text: str, **more: Any) -> Decorator:
+    return click.option(flag, name, multiple=True, metavar=metavar, help=text, **more)
+
+
+def _client_setup(**values: Any) -> Any:
+    from mls_driver.cli.clients import ClientSetup
+
+    return ClientSetup(**values)
+
+
+def _selection(**values: Any) -> Any:
+    from mls_driver.run.selection import Selection
+
+    return Selection.from_options(**values)
+
+
+def new_seed() -> int:
+    return int.from_bytes(os.urandom(4))
+
+
+# Passes `setup`, a cli.clients.ClientSetup: `with setup.open(setup.specs()) as clients`.
+client_options = _group(
+    "setup",
+    _client_setup,
+    clients=_repeated(
+        "--client",
+        "clients",
+        "[LABEL=]SPEC",
+        "A client: builtin (the default), builtin:BUG or HOST:PORT. Repeatable.",
+    ),
+    launches=_repeated(
+        "--launch",
+        "launches",
+        "LABEL='CMD {port}'",
+        "Start a server on a free port, restart it after a crash and stop it. Repeatable.",
+    ),
+    optional=_repeated("--optional", "optional", "LABEL", "Skip this client if it is absent."),
+    profiles=_repeated("--profiles", "profiles", "FILE", "More client profiles.", type=FILE),
+    timeout=click.option(
+        "--timeout",
+        type=SECONDS,
+        default=DEFAULT_TIMEOUT,
+        metavar="S",
+        help=f"The deadline for each RPC. Default: {DEFAULT_TIMEOUT:g}.",
+    ),
+    connect_timeout=click.option(
+        "--connect-timeout",
+        type=SECONDS,
+        metavar="S",
+        help="How long to wait for a server to answer. Default: 10, and 60 with --launch.",
+    ),
+    copies=click.option(
+        "--copies",
+        type=click.IntRange(1, 64),
+        metavar="N",
+        help="The most copies of a launched server. Default: one a core, up to 4.",
+    ),
+    logs=click.option("--logs", type=FILE, metavar="DIR", help="Keep launched servers' logs here."),
+)
+
+suite_option = _repeated(
+    "--suite",
+    "suites",
+    "N",
+    "Only this cipher suite. Repeatable.",
+    type=click.IntRange(1, 0xFFFF),
+)
+handshake_option = click.option(
+    "--handshake",
+    type=click.Choice(["public", "private", "both"]),
+    help="How handshake messages are framed. Default: both.",
+)
+
+# Passes `selection`, a run.selection.Selection.
+selection_options = _group(
+    "selection",
+    _selection,
+    scripts=_repeated(
+        "--script", "scripts", "GLOB", "Only scripts whose NAME or CONFIG/NAME matches. Repeatable."
+    ),
+    tags=_repeated("--tag", "tags", "TAG", "Only scripts with this tag. Repeatable."),
+    suites=suite_option,
+    handshake=handshake_option,
+    assign=click.option(
+        "--assign",
+        type=click.Choice(["pairwise", "all", "random", "solo"]),
+        help="Who plays whom. Default: pairwise.",
+    ),
+    pins=_repeated("--pin", "pins", "ACTOR=LABEL", "This client plays this actor. Repeatable."),
+    cast=click.option(
+        "--cast",
+        metavar="LETTERS",
+        help="Pin every actor, in order of appearance: a is the first client, b the second.",
+    ),
+    shard=click.option("--shard", metavar="I/N", help="Only the Ith of N parts of the plan."),
+)
+
+source_options = _all(
+    click.argument("files", nargs=-1, type=click.Path(), metavar="[FILE]..."),
+    _repeated("-e", "shorthands", "SHORTHAND", "A script in shorthand, such as 'Cab;Sa:1;Eb:1'."),
+)
+
+seed_option = click.option(
+    "--seed",
+    type=click.IntRange(0, 2**64 - 1),
+    metavar="N",
+    default=new_seed,
+    help="Repeat an earlier run's randomness. Default: a new one, which is printed.",
+)
+jobs_option = click.option(
+    "--jobs",
+    "-j",
+    type=click.IntRange(1, 1024),
+    metavar="N",
+    help="Runs in flight. Default: one a core, and at least 16 with outside clients.",
+)
+fail_fast_option = click.option("--fail-fast", is_flag=True, help="Stop at the first failure.")
+referee_option = click.option(
+    "--no-referee",
+    "referee",
+    flag_value=False,
+    default=True,
+    help="Skip the rule checks. stateUpdate and the agreement checks stay.",
+)
+rpc_option = click.option(
+    "--rpc", is_flag=True, help="Record every request and response, private keys included."
+)
+
+# Passes `baseline` and `write_baseline`, each a path or None.
+baseline_options = _all(
+    click.option("--baseline", type=FILE, metavar="FILE", help="Known failures, with reasons."),
+    click.option(
+        "--write-baseline",
+        type=FILE,
+        metavar="FILE",
+        help="Write this run's failures as a baseline, keeping the reasons that it holds.",
+    ),
+)
+
+format_option = click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "jsonl"]),
+    help="Default: text on a terminal, JSON Lines otherwise.",
+)
+output_option = click.option(
+    "-o", "--output", type=FILE, metavar="FILE", help="Write the transcript to this file."
+)
+quiet_option = click.option("-q", "--quiet", is_flag=True, help="Show only what went wrong.")
+verbose_option = click.option("-v", "--verbose", is_flag=True, help="Show everything, unshortened.")
+
+# Passes `form`, `output`, `quiet` and `verbose`.
+output_options = _all(format_option, output_option, quiet_option, verbose_option)

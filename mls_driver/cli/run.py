@@ -1,0 +1,95 @@
+"""`mls-driver run`."""
+
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from mls_driver.cli import options as shared
+
+if TYPE_CHECKING:
+    from mls_driver.cli.clients import ClientSetup
+    from mls_driver.run.selection import Selection
+
+
+def _list_bugs(ctx: click.Context, param: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        from mls_driver.cli.clients import bug_list
+
+        print(*bug_list(), sep="\n")
+        ctx.exit()
+
+
+@click.command("run")
+@shared.source_options
+@shared.client_options
+@shared.selection_options
+@shared.seed_option
+@shared.jobs_option
+@shared.fail_fast_option
+@shared.referee_option
+@shared.rpc_option
+@shared.baseline_options
+@shared.output_options
+@click.option(
+    "--list-bugs",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_list_bugs,
+    help="List the planted bugs that builtin:BUG can have.",
+)
+def command(
+    files: tuple[str, ...],
+    shorthands: tuple[str, ...],
+    setup: "ClientSetup",
+    selection: "Selection",
+    seed: int,
+    jobs: int | None,
+    fail_fast: bool,
+    referee: bool,
+    rpc: bool,
+    baseline: Path | None,
+    write_baseline: Path | None,
+    form: str | None,
+    output: Path | None,
+    quiet: bool,
+    verbose: bool,
+) -> None:
+    """Run scripts or a harness; with no FILE and no -e, the bundled library.
+
+    The transcript goes to standard output and the summary to standard error. The exit status is 0
+    if something passed and nothing failed, 1 otherwise, and 2 if the job could not start.
+    """
+    from mls_driver.cli import driving
+    from mls_driver.cli.output import check_output, open_output
+    from mls_driver.cli.workload import Workload
+    from mls_driver.report.summary import summary_lines
+    from mls_driver.run.case import Options
+    from mls_driver.run.summary import Summary
+    from mls_driver.text import printable
+
+    options = Options(seed, referee, rpc)
+    workload = Workload(files, shorthands, setup, selection, baseline)
+    check_output(output, [*workload.inputs, write_baseline or ""])
+    check_output(write_baseline)
+    driving.say(() if quiet else map(printable, workload.notes))
+    summary = Summary()
+    with workload.plan(seed) as plan, ExitStack() as stack:
+        header = workload.header(plan.clients, options)
+        sinks: list[driving.Sink] = [driving.Baselines(plan, write_baseline)]
+        stream = stack.enter_context(open_output(output))
+        if form == "text" or (form is None and stream.isatty()):
+            sinks.append(driving.Text(stream, header, verbose, quiet))
+        else:
+            sinks.append(driving.JsonLines(stream, header))
+        try:
+            driving.drive(plan, options, sinks, summary, jobs, fail_fast, quiet)
+        finally:
+            if summary.closed and not (quiet and summary.succeeded):
+                driving.say([""] if stream.isatty() else [])
+                colour = driving.wants_colour(sys.stderr)
+                driving.say(summary_lines(summary, header, plan, verbose, colour))
+    sys.exit(0 if summary.succeeded else 1)

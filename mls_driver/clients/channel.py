@@ -1,0 +1,101 @@
+"""One gRPC connection, and the meaning of each way in which a call on it fails."""
+
+import ipaddress
+import re
+from typing import Any
+
+import grpc
+from google.protobuf.message import DecodeError, Message
+
+from mls_driver.clients.profiles import Profile
+from mls_driver.interface import RPCS, SERVICE, CallError
+
+MAX_MESSAGE = 64 * 2**20
+MAX_ERROR_TEXT = 2000
+
+# After these, nobody knows what state the server is in, or whether it is the same server.
+LOST = ("UNAVAILABLE", "DEADLINE_EXCEEDED")
+_NEVER_A_REFUSAL = (*LOST, "CANCELLED", "RESOURCE_EXHAUSTED", "DATA_LOSS")
+
+# gRPC reports trouble below the application with the codes that servers use for refusals, so only
+# the text tells them apart. The last line is what the C++, Java and Python libraries answer when
+# a handler dies of an exception that it did not catch.
+_NOT_THE_APPLICATION = re.compile(
+    r"RST_STREAM|^Stream removed|GOAWAY|Socket closed|Connection reset|Broken pipe|HTTP/2"
+    r"|http2 header|No status received|Missing :status|^Invalid content-type|[Dd]ecompress"
+    r"|^Unexpected error in RPC handling|^Application error processing RPC|^Exception calling app"
+)
+_READY = grpc.ChannelConnectivity.READY.value[0]
+
+
+class Channel:
+    def __init__(self, address: str) -> None:
+        options = {
+            "grpc.max_receive_message_length": MAX_MESSAGE,
+            "grpc.max_metadata_size": 2**20,  # an error's text may hold a stack trace
+            "grpc.enable_http_proxy": int(not _is_loopback(address)),
+            "grpc.enable_retries": 0,  # no RPC of the interface is safe to repeat
+            "grpc.use_local_subchannel_pool": 1,
+            "grpc.service_config_disable_resolution": 1,
+            "grpc.initial_reconnect_backoff_ms": 100,
+            "grpc.max_reconnect_backoff_ms": 100,
+        }
+        self._channel: Any = grpc.insecure_channel(f"dns:///{address}", list(options.items()))
+        self._methods: dict[str, Any] = {
+            rpc: self._channel.unary_unary(f"/{SERVICE}/{rpc}") for rpc in RPCS
+        }
+
+    def call(self, rpc: str, request: Message, timeout: float, profile: Profile) -> Any:
+        """The response, or a CallError."""
+        sent = request.SerializeToString()
+        try:
+            reply = self._methods[rpc](sent, timeout=timeout)
+        except grpc.RpcError as error:
+            raise _classify(
+                rpc, error.code().name, error.details() or "", timeout, profile
+            ) from None
+        except ValueError:
+            raise CallError("broken", "UNAVAILABLE", "the connection was closed") from None
+        try:
+            return RPCS[rpc].response.FromString(reply)
+        except (DecodeError, TypeError):
+            expected = RPCS[rpc].response.__name__
+            raise CallError("broken", "INTERNAL", f"the reply is not a {expected}") from None
+
+    def connected(self) -> bool:
+        """Whether the connection still stands.
+
+        gRPC reconnects silently, and a restarted server's "unknown id" would pass for a refusal.
+        The public way to ask, `subscribe`, answers late and from a thread of its own.
+        """
+        try:
+            return bool(self._channel._channel.check_connectivity_state(False) == _READY)
+        except ValueError:  # closed
+            return False
+
+    def close(self) -> None:
+        """Also ends the calls in flight."""
+        self._channel.close()
+
+
+def _classify(rpc: str, code: str, text: str, timeout: float, profile: Profile) -> CallError:
+    text = text[:MAX_ERROR_TEXT]
+    if code == "DEADLINE_EXCEEDED":
+        return CallError("broken", code, f"no answer within {timeout:g} s")
+    if code == "RESOURCE_EXHAUSTED" and str(MAX_MESSAGE) in text:
+        return CallError("broken", code, f"the reply is over the limit of {MAX_MESSAGE >> 20} MiB")
+    below = bool(_NOT_THE_APPLICATION.search(text)) or (code == "UNKNOWN" and not text)
+    # A profile may know a panic as "unsupported", but an HTTP 404 also arrives as UNIMPLEMENTED.
+    foreign = code in LOST or (below and code == "UNIMPLEMENTED")
+    if not foreign and profile.says_unsupported(rpc, code, text):
+        return CallError("unsupported", code, text)
+    return CallError("broken" if below or code in _NEVER_A_REFUSAL else "refused", code, text)
+
+
+def _is_loopback(address: str) -> bool:
+    host = address.rpartition(":")[0].strip("[]")
+    try:
+        ip = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    return ip.is_loopback or ip.is_unspecified
