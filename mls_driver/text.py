@@ -41,7 +41,7 @@ def read_json(path: str | Path, *, limit: int | None = None, **options: Any) -> 
 def _syntax_problem(error: json.JSONDecodeError) -> str:
     """Where the JSON breaks, and why, in terms of the mistakes that people make."""
     text, at = error.doc, error.pos
-    before, rest = text[:at].rstrip(), text[at:].lstrip()
+    before, rest = text[:at].rstrip(), text[at:].lstrip(" \t\r\n")
     if not before and not rest:
         return "the file is empty"
     cause = error.msg.removesuffix(" at").removesuffix(" starting")

@@ -112,7 +112,7 @@ def show(value: object) -> str:
 
 def suggest(word: str, choices: Iterable[str], listed: bool = True) -> str:
     """The end of a message about an unknown word."""
-    names = {fold(name): name for name, _ in zip(choices, range(100), strict=False)}
+    names = {fold(name[:100]): name for name, _ in zip(choices, range(100), strict=False)}
     for close in get_close_matches(fold(word[:100]), names, 1):
         return f"; did you mean {show(names[close])}?"
     return f"; the choices are {', '.join(names.values())}" if listed and names else ""
