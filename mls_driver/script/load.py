@@ -17,6 +17,7 @@ from mls_driver.script.model import Script, ScriptFile, Step
 from mls_driver.script.values import (
     Choice,
     Comment,
+    GiveUp,
     Invalid,
     Json,
     Key,
@@ -27,7 +28,6 @@ from mls_driver.script.values import (
     Reading,
     Record,
     Text,
-    TooManyProblems,
     keep_repeats,
     lookup,
     show,
@@ -52,8 +52,10 @@ class Steps(Kind):
             raise self.wrong(value)
         if not value:
             raise Invalid("the script has no steps")
-        if len(value) > limits.STEPS:
-            raise Invalid(f"{len(value)} steps are more than the limit of {limits.STEPS}")
+        reading.steps += len(value)
+        if reading.steps > limits.STEPS:
+            reading.report(f"the file has more steps than the limit of {limits.STEPS}")
+            raise GiveUp
         reading.labels = _labels(value, reading)
         flow = Flow(len(value), reading)
         for index, item in enumerate(value):
@@ -162,7 +164,7 @@ FILE = Record(
 def checking(name: str) -> Iterator[Reading]:
     """A reading that ends in `InputError` if anything was reported."""
     reading = Reading([name])
-    with suppress(TooManyProblems):
+    with suppress(GiveUp):
         try:
             yield reading
         except Invalid as error:

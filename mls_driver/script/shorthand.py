@@ -41,9 +41,9 @@ class Message:
 
 def expand(text: str, reading: Reading) -> list[Json]:
     """The steps that `text` stands for. Each bad term is reported."""
+    if len(text) > limits.SHORTHAND:
+        raise Invalid(f"the shorthand is longer than the limit of {limits.SHORTHAND} characters")
     terms = [term for part in re.split(r"[;\n]", text) if (term := "".join(part.split()))]
-    if len(terms) > limits.STEPS:
-        raise Invalid(f"there are more terms than the limit of {limits.STEPS}")
     story = Story()
     for number, term in enumerate(terms, 1):
         with reading.at(f"term {number} ({show(term)})"):

@@ -5,7 +5,7 @@ A kind parses a value, writes it back, and describes itself for the JSON Schema 
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -16,7 +16,7 @@ from mls_driver.script import limits
 Json = dict[str, Any]
 
 
-class TooManyProblems(Exception):
+class GiveUp(Exception):
     """Reading stops here, so that a hopeless file is refused quickly."""
 
 
@@ -31,6 +31,7 @@ class Reading:
     path: list[str]
     problems: list[str] = field(default_factory=list)
     labels: dict[str, int] = field(default_factory=dict)  # of the script in hand
+    steps: int = 0
     padding: int = 0  # bytes that `length` values have asked for
 
     def report(self, message: str, key: str = "") -> None:
@@ -45,7 +46,7 @@ class Reading:
         self.problems.append(": ".join([*parts, message]))
         if len(self.problems) >= limits.PROBLEMS:
             self.problems.append(f"{self.path[0]}: stopped after {limits.PROBLEMS} problems")
-            raise TooManyProblems
+            raise GiveUp
 
     @contextmanager
     def at(self, place: str) -> Iterator[None]:
@@ -220,6 +221,11 @@ class Choice(Kind):
         return {"enum": list(self.words.values())}
 
 
+def _check_entries(value: Sized) -> None:
+    if len(value) > limits.ENTRIES:
+        raise Invalid(f"{len(value)} entries are more than the limit of {limits.ENTRIES}")
+
+
 class ListOf(Kind):
     def __init__(self, item: Kind, what: str) -> None:
         self.item, self.what = item, f"a list of {what}"
@@ -227,6 +233,7 @@ class ListOf(Kind):
     def parse(self, value: object, reading: Reading) -> tuple[Any, ...]:
         if not isinstance(value, list):
             raise self.wrong(value)
+        _check_entries(value)
         items = []
         reading.path.append("")
         for position, item in enumerate(value):
@@ -255,6 +262,7 @@ class Named(Kind):
     def parse(self, value: object, reading: Reading) -> Json:
         if not isinstance(value, dict):
             raise self.wrong(value)
+        _check_entries(value)
         for name in getattr(value, "repeated", ()):
             reading.report("this name is used twice", f"{self.noun} {show(name)}")
         items = {}

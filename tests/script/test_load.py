@@ -237,9 +237,10 @@ def test_files_as_editors_save_them(tmp_path, encoding):
 
 
 def test_limits():
-    assert "more than the limit" in problems(*[GROUP] * (limits.STEPS + 1))[0]
+    assert "more steps than the limit" in problems(*[GROUP] * (limits.STEPS + 1))[0]
     crowd = [str(number) for number in range(limits.ACTORS)]
     assert "more actors than the limit" in problems(step("createGroup", "a", members=crowd))[0]
+    assert "entries are more" in problems(step("createGroup", "a", members=crowd * 2))[0]
     assert "longer than the limit" in problems(step("createGroup", "a" * 70_000))[0]
     large = step("protect", "a", plaintext={"length": limits.VALUE_BYTES})
     assert "lengths add up" in problems(GROUP, *[large] * 9)[0]
