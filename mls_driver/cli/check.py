@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @shared.source_options
 @click.option("--list", "listing", is_flag=True, help="List the planned runs. Reaches the clients.")
 @click.option("--expand", is_flag=True, help="Print the scripts as plain steps, in JSON.")
-@click.option("--schema", is_flag=True, help="Print the JSON Schema of script and harness files.")
+@click.option("--schema", is_flag=True, help="Print the JSON Schema of script files.")
 @shared.client_options
 @shared.selection_options
 @shared.seed_option

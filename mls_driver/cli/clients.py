@@ -1,6 +1,5 @@
 """From the client options to live clients, and back to no child process."""
 
-import difflib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ from mls_driver.clients.profiles import Profiles
 from mls_driver.clients.spec import BUILTIN, ClientSpec
 from mls_driver.errors import InputError
 from mls_driver.run.parallel import cores
+from mls_driver.script.values import suggest
 
 MAX_COPIES = 4
 
@@ -114,9 +114,8 @@ def _embedded(spec: ClientSpec) -> Client:
 
     name = spec.spec.partition(":")[2]
     if name not in BUGS:
-        close = difflib.get_close_matches(name, BUGS, n=1)
-        hint = f" Did you mean {close[0]}?" if close else ""
-        raise InputError(f"client {spec.spec}: no such planted bug.{hint} There are:", *bug_list())
+        hint = suggest(name, BUGS, listed=False)
+        raise InputError(f"client {spec.spec}: no such planted bug{hint}", *bug_list())
     return Embedded(spec.label, hooks=BUGS[name].hooks(), name=spec.spec)
 
 

@@ -27,7 +27,7 @@ def load_sources(files: Sequence[str], shorthands: Sequence[str]) -> list[Script
         return list(load_library())
     sources: list[ScriptFile | Harness] = []
     problems: list[str] = []
-    for load, texts in ((load_any, files), (load_shorthand, shorthands)):
+    for load, texts in ((load_any, files), (_shorthand_file, shorthands)):
         for text in dict.fromkeys(texts):
             try:
                 sources.append(load(text))
@@ -36,6 +36,10 @@ def load_sources(files: Sequence[str], shorthands: Sequence[str]) -> list[Script
     if problems:
         raise InputError(*problems)
     return sources
+
+
+def _shorthand_file(text: str) -> ScriptFile:
+    return ScriptFile((load_shorthand(text),))
 
 
 class Workload:

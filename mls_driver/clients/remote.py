@@ -162,7 +162,7 @@ def _take(pools: Sequence[Pool], lease: Lease) -> None:
             pool.waiting_alone += lease.alone
         try:
             while not all(offers := [pool.offer(lease.alone) for pool in pools]):
-                _change.wait()
+                _change.wait(0.5)  # it may meanwhile become time for a copy
         finally:
             for pool in pools:
                 pool.waiting_alone -= lease.alone

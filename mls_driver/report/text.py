@@ -107,7 +107,8 @@ class TextTranscript:
     def end(self) -> Iterator[str]:
         """The count of the current script's runs that were not shown."""
         if self._hidden:
-            yield f"  {plural(self._hidden.total(), 'more run')}: {tally(self._hidden, self._colour)}"
+            runs = plural(self._hidden.total(), "more run")
+            yield f"  {runs}: {tally(self._hidden, self._colour)}"
             self._hidden.clear()
 
     def _is_new(self, cause: tuple[str, ...]) -> bool:

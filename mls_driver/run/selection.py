@@ -1,6 +1,5 @@
 """Which part of the space of scripts, suites, handshakes and assignments to run."""
 
-import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import Any
 
 from mls_driver.errors import InputError
 from mls_driver.script.model import Script
+from mls_driver.script.values import suggest
 
 
 @dataclass(frozen=True)
@@ -41,19 +41,19 @@ class Selection:
         tags = {tag for script in scripts for tag in script.tags}
         actors = {actor for script in kept for actor in script.actors}
         problems = [
-            f"--script {glob}: no script matches{suggest(glob, names)}"
+            f"--script {glob}: no script matches{_hint(glob, names)}"
             for glob in self.scripts
             if not any(_matches(script, glob) for script in scripts)
         ]
         problems += [
-            f"--tag {tag}: no script has it{suggest(tag, tags)}"
+            f"--tag {tag}: no script has it{suggest(tag, sorted(tags))}"
             for tag in self.tags
             if tag not in tags
         ]
         if not problems and not kept:
             problems.append("no script matches all the filters" if scripts else "no script to run")
         problems = problems or [
-            f"--pin {actor}={label}: no script has that actor{suggest(actor, actors)}"
+            f"--pin {actor}={label}: no script has that actor{_hint(actor, actors)}"
             for actor, label in self.pins
             if actor not in actors
         ]
@@ -61,9 +61,8 @@ class Selection:
             raise InputError(*problems)
 
 
-def suggest(word: str, known: set[str]) -> str:
-    close = difflib.get_close_matches(word, sorted(known), n=1)
-    return f"; did you mean {close[0]}?" if close else ""
+def _hint(word: str, known: set[str]) -> str:
+    return suggest(word, sorted(known), listed=len(known) <= 10)
 
 
 def _matches(script: Script, glob: str) -> bool:

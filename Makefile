@@ -1,0 +1,56 @@
+# Each target sets up what it needs in .venv and .build.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+BC := .build/bouncycastle
+
+.PHONY: run test lint proto interop bench bench-wide clean
+
+run: $(VENV)/.runtime
+	@$(BIN)/mls-driver run configs/basic.json --script hello --format text
+
+test: $(VENV)/.dev
+	$(BIN)/python -m pytest -n auto $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+proto: $(VENV)/.dev
+	$(BIN)/python -m grpc_tools.protoc -Imls_driver/interface=proto --python_out=. --pyi_out=. \
+		mls_driver/interface/mls_client.proto
+
+# The embedded client with BouncyCastle. Needs a JDK and Maven.
+interop: $(VENV)/.runtime $(BC)/Launcher.class
+	$(BIN)/mls-driver run interop/harness.json -o .build/interop.jsonl $(ARGS)
+
+# make bench GO_RUNNER=PATH CONFIGS=DIR MLSPP=HOST:PORT TS_MLS=HOST:PORT
+bench: $(VENV)/.runtime
+	$(BIN)/python -m benchmarks.ratios --go-runner "$(GO_RUNNER)" --configs "$(CONFIGS)" \
+		--mlspp "$(MLSPP)" --ts-mls "$(TS_MLS)" $(ARGS)
+
+bench-wide: $(VENV)/.runtime
+	$(BIN)/python -m benchmarks.wide $(ARGS)
+
+clean:
+	rm -rf .venv .build
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.runtime: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@touch $@ $(VENV)/.runtime
+
+$(BC)/Launcher.class: interop/bouncycastle/pom.xml interop/bouncycastle/Launcher.java
+	rm -rf $(BC)
+	mvn --batch-mode --quiet --file $< dependency:copy-dependencies \
+		-DoutputDirectory="$(CURDIR)/$(BC)/lib"
+	javac -cp '$(BC)/lib/*' -d $(BC) interop/bouncycastle/Launcher.java

@@ -1,0 +1,1 @@
+"""Measurements of the finished commands. docs/performance.md holds the figures."""

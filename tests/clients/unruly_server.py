@@ -1,0 +1,113 @@
+"""The embedded client over gRPC, except that certain identities make it misbehave.
+
+Usage: unruly_server.py PORT [--name NAME] [--suites 1,2] [--pids FILE] [--dead] [--refuse]
+"""
+
+import argparse
+import os
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+
+from mls_driver.interface import RPCS, SERVICE, CallError, pb
+from mls_driver.mls.environment import Environment
+from mls_driver.reference.service import NAME, Service
+
+parser = argparse.ArgumentParser()
+parser.add_argument("port", type=int)
+parser.add_argument("--name", default=NAME, help="chooses the profile")
+parser.add_argument("--suites", default="1")
+parser.add_argument("--pids", help="a file to which each start adds its process id")
+parser.add_argument("--dead", action="store_true", help="answer nothing but Name and the suites")
+parser.add_argument("--refuse", action="store_true", help="refuse all but Name and the suites")
+parser.add_argument("--serial", action="store_true", help="die if two calls overlap")
+parser.add_argument("--once", help="`flaky` crashes only if this file is missing, and creates it")
+args = parser.parse_args()
+
+service = Service(Environment(os.urandom, lambda: int(time.time())), args.name)
+service_lock = threading.Lock()
+in_call = threading.Lock()
+
+
+def crash():
+    print("\x1b[31mpanic: out of cheese", file=sys.stderr, flush=True)
+    os._exit(3)
+
+
+def misbehave(identity, context):
+    """The reply's bytes, or None to answer properly."""
+    match identity:
+        case b"crash":
+            time.sleep(0.05)  # lets other runs get under way
+            crash()
+        case b"flaky" if not os.path.exists(args.once):
+            open(args.once, "w").close()
+            time.sleep(0.05)
+            crash()
+        case b"hang":
+            time.sleep(3600)
+        case b"dawdle":
+            time.sleep(0.2)
+        case b"garbage":
+            return b"\xff\xff\xff not protobuf"
+        case b"huge":
+            return pb.CreateKeyPackageResponse(key_package=bytes(65 << 20)).SerializeToString()
+        case b"empty":
+            return b""
+        case b"poison":
+            args.dead = True
+            context.cancel()
+        case b"reset":
+            context.cancel()
+        case b"raise":
+            raise RuntimeError("uncaught")
+        case b"lacking":
+            context.abort(grpc.StatusCode.UNIMPLEMENTED, "not written yet")
+        case b"refuse":
+            context.abort(grpc.StatusCode.INTERNAL, "no, thank you")
+    return None
+
+
+def answer(name, request, context):
+    if name == "SupportedCiphersuites":
+        suites = map(int, args.suites.split(","))
+        return pb.SupportedCiphersuitesResponse(ciphersuites=suites).SerializeToString()
+    if name != "Name" and args.dead:
+        context.cancel()
+    if name != "Name" and args.refuse:
+        context.abort(grpc.StatusCode.INTERNAL, "the database is gone")
+    if name == "CreateKeyPackage" and (reply := misbehave(request.identity, context)) is not None:
+        return reply
+    try:
+        with service_lock:
+            return service.call(name, request).SerializeToString()
+    except CallError as error:
+        context.abort(grpc.StatusCode[error.code], error.text)
+
+
+def handler(name):
+    def handle(request, context):
+        if not args.serial:
+            return answer(name, request, context)
+        if not in_call.acquire(blocking=False):
+            crash()
+        try:
+            time.sleep(0.002)
+            return answer(name, request, context)
+        finally:
+            in_call.release()
+
+    return grpc.unary_unary_rpc_method_handler(handle, RPCS[name].request.FromString)
+
+
+if args.pids:
+    with open(args.pids, "a") as file:
+        print(os.getpid(), file=file)
+handlers = grpc.method_handlers_generic_handler(SERVICE, {name: handler(name) for name in RPCS})
+server = grpc.server(ThreadPoolExecutor(32), [handlers])
+server.add_insecure_port(f"127.0.0.1:{args.port}")
+server.start()
+server.wait_for_termination()
