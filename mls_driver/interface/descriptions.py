@@ -27,4 +27,4 @@ def request_for(description: pb.ProposalDescription, state_id: int) -> tuple[str
     """The inverse of `describe`: the RPC and its request."""
     rpc, names = _PROPOSALS[description.proposal_type]
     fields = {name: getattr(description, name) for name in names}
-    return rpc, RPCS[rpc].request(state_id=state_id, **fields)
+    return rpc, RPCS[rpc].request(**fields | {"state_id": state_id})

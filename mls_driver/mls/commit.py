@@ -67,7 +67,7 @@ def create_commit(
         tree = path.tree
         provisional = transition.provisional_context(env, state, tree, changes)
         update_path = path.encrypt(env, recipients, provisional)
-        commit_secret = hooks.commit_secret(path.secrets.commit_secret, tree)
+        commit_secret = hooks.commit_secret(path.secrets.commit_secret, tree, path.secrets.last)
     commit = Commit(tuple(map(_listed, proposals)), update_path)
     signed = framing.sign(
         env, state.suite, state.context, by.sender, by.signature_key, by.wire_format, commit

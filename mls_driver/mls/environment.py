@@ -72,7 +72,8 @@ class Hooks:
     excluded_leaves: Edit[frozenset[int]] = _keep  # those that get no path secret
     merged_tree: Edit[RatchetTree] = _keep  # with the path
     path_context: Callable[[GroupContext, GroupContext], GroupContext] = _keep  # and the old one
-    commit_secret: Callable[[bytes, RatchetTree], bytes] = _keep  # of a path; gets the new tree
+    # Of a path. It also gets the new tree and the last path secret.
+    commit_secret: Callable[[bytes, RatchetTree, bytes], bytes] = _keep
     next_context: Edit[GroupContext] = _keep
     psks: Edit[Psks] = _keep  # also when joining
 

@@ -80,7 +80,7 @@ def _tbm(signed: AuthenticatedContent, context: GroupContext) -> bytes:
     return _tbs(signed.wire_format, signed.content, context) + auth
 
 
-def _check_not_application(content: FramedContent, policy: Policy) -> None:
+def check_not_application(content: FramedContent, policy: Policy) -> None:
     if content.content_type == ContentType.APPLICATION:
         policy.broken(rules.APPLICATION_PRIVATE, "wire_format", "PrivateMessage", "PublicMessage")
 
@@ -93,7 +93,7 @@ def to_public(
     membership_key: bytes = b"",
 ) -> Framed:
     """The PublicMessage for `signed`. Only a member needs the key."""
-    _check_not_application(signed.content, env.policy)
+    check_not_application(signed.content, env.policy)
     tag = suite.mac(membership_key, _tbm(signed, context)) if membership_key else b""
     message = PublicMessage(signed.content, signed.signature, signed.confirmation_tag, tag)
     return env.hooks.message(message)
@@ -113,7 +113,7 @@ def from_public(
     policy: Policy,
 ) -> AuthenticatedContent:
     """The content, with its signature still to check. Without the key, the tag is unchecked."""
-    _check_not_application(message.content, policy)
+    check_not_application(message.content, policy)
     signed = message.authenticated
     if membership_key and message.content.sender.sender_type == SenderType.MEMBER:
         tag = suite.mac(membership_key, _tbm(signed, context))

@@ -220,7 +220,7 @@ class Group:
         commit_secret, keys = None, {}
         if step.path:
             path = step.path.open(self.leaf_index, self.keys, policy)
-            commit_secret = env.hooks.commit_secret(path.commit_secret, step.state.tree)
+            commit_secret = env.hooks.commit_secret(path.commit_secret, step.state.tree, path.last)
             keys = path.keyring()
         init_secret = transition.init_secret(old.secrets, step.changes, policy)
         secrets = transition.schedule(

@@ -51,6 +51,9 @@ EXTENSION_UNIQUE = _must("extension-unique", "13.4", "no extension type occurs t
 EXTENSION_PLACE = _may("extension-place", "17.3", "an extension is where its registry entry says")
 GROUP_GREASE = _must("group-grease", "13.5", "a group's extensions hold no GREASE value")
 GROUP_EXTENSION = _must("group-extension", "13.4", "every member supports each group extension")
+UNKNOWN_IGNORED = _must(
+    "unknown-ignored", "13.4", "unknown capabilities and extensions are ignored"
+)
 PROPOSAL_TYPE = _must("proposal-type", "13.2", "a proposal's type is one that members support")
 
 # Credentials

@@ -40,6 +40,11 @@ class PathSecrets:
             secret = suite.derive_secret(secret, b"path")
         return cls(secrets, keys, secret)
 
+    @property
+    def last(self) -> bytes:
+        """The secret that the commit secret derives from, if the path has a node."""
+        return next(reversed(self.secrets.values()), self.commit_secret)
+
     def check(self, tree: RatchetTree, rule: Rule, policy: Policy) -> None:
         for index, key in self.keys.items():
             node = tree.node(index)

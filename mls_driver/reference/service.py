@@ -8,6 +8,7 @@ from google.protobuf.message import Message
 
 from mls_driver.interface import RPCS, CallError, pb
 from mls_driver.interface.descriptions import PROPOSAL_RPCS, describe
+from mls_driver.interface.requests import extensions_of, invalid, leaf_of, proposal_of, suite_of
 from mls_driver.mls import framing, joining, rules
 from mls_driver.mls.environment import Environment
 from mls_driver.mls.extensions import ExternalSender, external_senders, make_extension
@@ -33,7 +34,6 @@ from mls_driver.mls.registry import ExtensionType, SenderType
 from mls_driver.mls.state import PublicState
 from mls_driver.mls.suites import SUITES, CipherSuite
 from mls_driver.mls.welcome import export_tree
-from mls_driver.reference.requests import extensions_of, invalid, leaf_of, proposal_of, suite_of
 from mls_driver.reference.store import Member, Reinit, Signer, Store, Transaction
 
 NAME = "mls-driver"

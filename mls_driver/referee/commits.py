@@ -1,0 +1,116 @@
+"""Following a commit: through the public pipeline, then through its path and key schedule."""
+
+from collections.abc import Iterator
+
+from mls_driver.mls import rules, transition
+from mls_driver.mls.epoch import Epoch
+from mls_driver.mls.key_schedule import EpochSecrets
+from mls_driver.mls.messages import AuthenticatedContent, PreSharedKey
+from mls_driver.mls.policy import Violation
+from mls_driver.mls.registry import ContentType, SenderType
+from mls_driver.mls.transition import Transition
+from mls_driver.mls.treekem import PathSecrets, SentPath
+from mls_driver.referee import effects
+from mls_driver.referee.findings import accuse
+from mls_driver.referee.ledger import Ledger, SentCommit
+from mls_driver.referee.packets import open_framed
+
+
+def follow_commit(ledger: Ledger, sent: SentCommit, data: bytes) -> None:
+    ledger.commits[data] = sent
+    era = sent.era
+    sender_type = SenderType.NEW_MEMBER_COMMIT if sent.committer is None else SenderType.MEMBER
+    sent.doubts.update(*(proposal.doubts for proposal in sent.listed))
+    with ledger.judging(sent.sender, "commit", sent.doubts):
+        signed, whole = open_framed(ledger, sent, data, ContentType.COMMIT, sender_type)
+        if signed is None or not _is_readable(sent, signed):
+            return
+        received = {p.proposed.reference: p.proposed for p in era.proposals.values() if p.proposed}
+        assert signed.content.commit is not None
+        covered = transition.covered_proposals(
+            signed.content.commit, signed.content.sender, received, ledger.policy
+        )
+        psks = (proposed.proposal for proposed in covered)
+        sent.psks = [p.psk.replace(psk_nonce=b"") for p in psks if isinstance(p, PreSharedKey)]
+        if era.state is None:
+            return
+        sent.transition = step = transition.advance(ledger.env, era.state, signed, received)
+        sent.new.learn(step.state)
+        _follow_secrets(ledger, sent, step)
+        sent.verified = whole and sent.new.keys is not None
+    if sent.transition:
+        effects.settle(ledger, sent)
+
+
+def _is_readable(sent: SentCommit, signed: AuthenticatedContent) -> bool:
+    """False if a reference may name a proposal that is sealed to us."""
+    proposals = sent.era.proposals.values()
+    if signed.content.commit is None or all(proposal.proposed for proposal in proposals):
+        return True
+    known = {proposal.proposed.reference for proposal in proposals if proposal.proposed}
+    return all(item.proposal or item.reference in known for item in signed.content.commit.proposals)
+
+
+def _open_path(ledger: Ledger, sent: SentCommit, path: SentPath) -> PathSecrets | None:
+    """Decrypts each ciphertext that is for a key we hold."""
+    derived = None
+    for node, targets in path.recipients.items():
+        for target in targets:
+            holder = path.tree.node(target)
+            key = ledger.keyring.get(holder.encryption_key) if holder else None
+            if key is None:
+                continue
+            secret = path.decrypt(node, target, key, ledger.policy)
+            if derived is None:
+                derived = path.derive(node, secret, ledger.policy)
+                ledger.keyring |= derived.keyring()
+                if not ledger.checking:
+                    return derived
+            elif secret != derived.secrets[node]:
+                field = f"the path secret for node {target}"
+                raise Violation(rules.PATH_KEYS, field, found="one that is off the chain")
+            sent.opened.add(target)
+    return derived
+
+
+def _follow_secrets(ledger: Ledger, sent: SentCommit, step: Transition) -> None:
+    if not ledger.checking and not any(actor.encrypt for actor in ledger.actors.values()):
+        return  # nothing will need them
+    old, changes = sent.era.keys, step.changes
+    path = _open_path(ledger, sent, step.path) if step.path else None
+    psks = {psk_id: ledger.psk(sent.era, psk_id) for psk_id in changes.psks}
+    if old is None or (step.path and not path) or None in psks.values():
+        return
+    init = transition.init_secret(old.secrets, changes, ledger.policy)
+
+    def secrets_for(commit_secret: bytes | None) -> EpochSecrets:
+        context = step.state.context
+        return transition.schedule(
+            ledger.env, changes, context, init, commit_secret, psks.get
+        ).secrets
+
+    secrets = secrets_for(path.commit_secret if path else None)
+    try:
+        transition.check_confirmation(step.state, secrets, ledger.policy)
+    except Violation as violation:
+        for hint, commit_secret in _slips(step, path) if path and ledger.checking else ():
+            tag = secrets_for(commit_secret).confirmation_tag(step.state.context)
+            if tag == step.state.confirmation_tag:
+                raise accuse(sent.sender, "commit", violation, hint) from None
+        raise
+    sent.new.keys = Epoch(step.state, secrets)
+
+
+def _slips(step: Transition, path: PathSecrets) -> Iterator[tuple[str, bytes | None]]:
+    """Commit secrets that implementations have used by mistake, each with what to tell the user."""
+    start = "The tag is right for a commit secret"
+    yield f"{start} of zero, though the commit has a path", None
+    yield f"{start} one derivation short (section 12.4.1)", path.last
+    secret = path.commit_secret
+    for extra in range(1, step.state.tree.n_leaves.bit_length()):
+        secret = step.state.suite.derive_secret(secret, b"path")
+        yield (
+            f"{start} derived {extra} more time{'s' * (extra > 1)}: only nodes on the filtered "
+            "direct path take a path secret (section 7.4)",
+            secret,
+        )

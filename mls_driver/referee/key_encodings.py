@@ -1,0 +1,37 @@
+"""The forms in which servers return private keys."""
+
+from collections.abc import Callable, Iterable
+
+from cryptography.exceptions import UnsupportedAlgorithm
+
+from mls_driver.mls.codec import DecodeError, codec_of
+from mls_driver.mls.keys import Curve, PrivateKey
+
+
+def _pkcs8(curve: Curve, data: bytes) -> bytes:
+    from cryptography.hazmat.primitives.serialization import load_der_private_key  # slow to load
+
+    key = load_der_private_key(data, None)
+    return key.private_bytes_raw() if hasattr(key, "private_bytes_raw") else b""
+
+
+ENCODINGS: dict[str, Callable[[Curve, bytes], bytes]] = {
+    "raw": lambda curve, data: data,  # a NIST scalar may have any width
+    "length-prefixed": lambda curve, data: codec_of(bytes).decode(data),
+    "seed-then-public": lambda curve, data: data[: curve.size],
+    "pkcs8": _pkcs8,
+}
+
+
+def load_key(
+    curve: Curve, data: bytes, public: bytes, encodings: Iterable[str] = ENCODINGS
+) -> PrivateKey | None:
+    """The private key of `public`, if `data` holds it in one of `encodings`."""
+    for name in encodings if data else ():
+        try:
+            key = curve.private_key(ENCODINGS[name](curve, data))
+        except (ValueError, TypeError, DecodeError, UnsupportedAlgorithm):
+            continue
+        if key.public == public:
+            return key
+    return None
