@@ -1,9 +1,34 @@
-"""What is known about a server, as data chosen by its answer to Name."""
+"""What is known about a server, as data chosen by its answer to Name. See docs/profiles.md."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cache
 from pathlib import Path
+from typing import Any, TypeVar
+
+from mls_driver.errors import InputError
+from mls_driver.mls.rules import RULES
+from mls_driver.referee.findings import SITUATIONS
+from mls_driver.referee.key_encodings import ENCODINGS
+from mls_driver.text import read_json
+
+ID_KINDS = ("state_id", "transaction_id", "reinit_id", "signer_id")
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A way in which a server is known to fail that says nothing against its MLS."""
+
+    reason: str
+    rpc: str = ".*"
+    situation: str = ""
+    failure: str = ""  # searched for in the status and its text, or in the referee's message
+    avoid: bool = False  # the call would disable the server, so it is not made
+
+    def applies(self, rpc: str, situations: Collection[str]) -> bool:
+        in_situation = not self.situation or self.situation in situations
+        return in_situation and re.fullmatch(self.rpc, rpc) is not None
 
 
 @dataclass(frozen=True)
@@ -11,9 +36,15 @@ class Profile:
     """The defaults are the cautious profile, which an unknown server gets."""
 
     id: str = "cautious"
+    name: str = ""
     concurrent_calls: bool = False
     concurrent_runs: bool = False
+    concurrent_signers: bool = True
+    list_own_proposals: bool = True
+    frees: tuple[str, ...] = ("state_id",)
+    key_encodings: tuple[str, ...] = tuple(ENCODINGS)
     unsupported: tuple[str, ...] = ()
+    limits: tuple[Limit, ...] = ()
 
     def says_unsupported(self, rpc: str, code: str, text: str) -> bool:
         """Whether this gRPC status is the server's way of saying that it lacks a feature."""
@@ -21,12 +52,102 @@ class Profile:
             re.search(pattern, f"{rpc} {code} {text}") for pattern in self.unsupported
         )
 
+    def avoids(self, rpc: str, situations: Collection[str]) -> Limit | None:
+        return next((x for x in self.limits if x.avoid and x.applies(rpc, situations)), None)
+
+    def excuses(self, rpc: str, situations: Collection[str], failure: str) -> Limit | None:
+        known = (x for x in self.limits if x.applies(rpc, situations))
+        return next((limit for limit in known if re.search(limit.failure, failure)), None)
+
+
+T = TypeVar("T", Profile, Limit)
+
+_CHOICES = {
+    "frees": ID_KINDS,
+    "key_encodings": tuple(ENCODINGS),
+    "situation": (*SITUATIONS, *RULES),
+}
+_PATTERNS = ("name", "unsupported", "rpc", "failure")
+
+
+def _check_text(key: str, value: Any, place: str) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"{place}: expected a string")
+    if key in _CHOICES and value not in _CHOICES[key]:
+        raise InputError(f"{place}: {value!r} is not one of {', '.join(_CHOICES[key])}")
+    try:
+        re.compile(value if key in _PATTERNS else "")
+    except re.error as error:
+        raise InputError(f"{place}: not a regular expression: {error}") from None
+    return value
+
+
+def _overlay(base: T, entry: Any, place: str) -> T:
+    """`base` with the keys of a JSON object set."""
+    if not isinstance(entry, dict):
+        raise InputError(f"{place}: expected an object")
+    known = [field.name for field in fields(base) if field.name != "id"]
+    changes: dict[str, Any] = {}
+    for key, value in entry.items():
+        at = f"{place}, key {key}"
+        if key == "comment":
+            continue
+        if key not in known:
+            raise InputError(f"{at}: unknown key; the keys are {', '.join(known)}")
+        default = getattr(base, key)
+        if isinstance(default, str):
+            changes[key] = _check_text(key, value, at)
+        elif isinstance(default, bool):
+            if not isinstance(value, bool):
+                raise InputError(f"{at}: expected true or false")
+            changes[key] = value
+        elif not isinstance(value, list):
+            raise InputError(f"{at}: expected a list")
+        elif key == "limits":
+            changes[key] = tuple(_limit(item, f"{at}[{i}]") for i, item in enumerate(value))
+        else:
+            changes[key] = tuple(_check_text(key, item, at) for item in value)
+    return replace(base, **changes)
+
+
+def _limit(entry: Any, place: str) -> Limit:
+    limit = _overlay(Limit(""), entry, place)
+    if not limit.reason or limit == Limit(limit.reason, avoid=limit.avoid):
+        raise InputError(f"{place}: a limit needs a reason, and an rpc, a situation or a failure")
+    return limit
+
+
+def _read(path: Path, known: dict[str, Profile]) -> dict[str, Profile]:
+    """`known`, after the profiles of a file. One with a known id changes only the keys it has."""
+    document = read_json(path)
+    entries = document.get("profiles") if isinstance(document, dict) else None
+    if not isinstance(entries, dict):
+        raise InputError(f'{path}: expected an object with "profiles", which maps ids to profiles')
+    read = {}
+    for id, entry in entries.items():
+        read[id] = _overlay(known.get(id, Profile(id)), entry, f"{path}: profile {id}")
+        if not read[id].name and id != Profile.id:
+            raise InputError(f"{path}: profile {id}: needs a name, which the server's has to match")
+    return read | {id: profile for id, profile in known.items() if id not in read}
+
+
+@cache
+def _bundled() -> dict[str, Profile]:
+    return _read(Path(__file__).with_name("profiles.json"), {})
+
 
 class Profiles:
     """The bundled profiles, overlaid with the user's files."""
 
     def __init__(self, files: Sequence[Path] = ()) -> None:
-        self.files = files
+        self.known = _bundled()
+        for path in files:
+            self.known = _read(path, self.known)
 
     def for_name(self, name: str) -> Profile:
-        return Profile()
+        """The cautious profile's limits are the RFC's own leeway, so every profile has them."""
+        cautious = self.known[Profile.id]
+        for profile in self.known.values():
+            if profile is not cautious and re.fullmatch(profile.name, name):
+                return replace(profile, limits=profile.limits + cautious.limits)
+        return cautious
