@@ -21,7 +21,7 @@ FEATURES = (*RARE_MOVES, *RARE_CHANGES, *RARE_OPTIONS, "rival", "knock")
 COMMON_OPTIONS = ("stepwise", "long", "authenticatedData", "late")
 
 
-class Generator:
+class Scenarios:
     """The sequence of scenarios depends on the seed alone."""
 
     def __init__(self, seed: int) -> None:
@@ -30,7 +30,7 @@ class Generator:
         self.mixes: Counter[Hashable] = Counter()
         self.enabled: list[str] = []
 
-    def scenario(self) -> World:
+    def draw(self) -> World:
         random = self.random
         self.enabled = [feature for feature in FEATURES if random.random() < 0.18]
         size = random.choice((1, 2, 3, 3, 4, 4, 5, 5, 6, 7, 8, 9))

@@ -1,12 +1,12 @@
 from mls_driver.script.actions import ACTIONS
-from mls_driver.script.generate import Generator
+from mls_driver.script.generate import Scenarios
 from mls_driver.script.load import load_document
 from mls_driver.script.shrink import size, smaller
 
 
 def scenarios(seed, count):
-    generator = Generator(seed)
-    return [generator.scenario() for _ in range(count)]
+    generator = Scenarios(seed)
+    return [generator.draw() for _ in range(count)]
 
 
 def load(world):
@@ -25,9 +25,9 @@ def test_scenarios_load_and_use_every_action():
 
 def test_steering_finds_more_shapes_and_proposal_lists(monkeypatch):
     def variety():
-        generator = Generator(4)
+        generator = Scenarios(4)
         for _ in range(150):
-            generator.scenario()
+            generator.draw()
         return len(generator.shapes), len(generator.mixes)
 
     steered = variety()

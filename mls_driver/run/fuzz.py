@@ -1,0 +1,167 @@
+"""Runs random scenarios, and shrinks the first failure of each cause."""
+
+import hashlib
+import json
+import re
+import time
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import islice
+from random import Random
+
+from mls_driver.clients.base import Client
+from mls_driver.run.case import Options, Run
+from mls_driver.run.parallel import cores, map_processes, map_threads
+from mls_driver.run.perform import Outcome, perform
+from mls_driver.run.plan import Handshake
+from mls_driver.run.summary import FAILING, Summary, cause_of
+from mls_driver.script.generate import NAMES, Scenarios
+from mls_driver.script.load import load_document
+from mls_driver.script.moves import SIGNER, World
+from mls_driver.script.shrink import smaller, up_to
+
+SHRINK_SECONDS = 30.0
+_BATCH_A_CORE = 32  # makes the cost of forking small
+
+
+@dataclass(frozen=True)
+class Case:
+    world: World
+    suite: int
+    handshake: Handshake
+    cast: Mapping[str, str]  # a label for each name; one that shrinking brings in gets the first
+
+    def run(self, number: int) -> Run:
+        (script,) = load_document({"scripts": {"case": self.world.steps}}, "fuzz").scripts
+        first = next(iter(self.cast.values()))
+        actors = {actor: self.cast.get(actor, first) for actor in script.actors}
+        return Run(number, script, self.suite, self.handshake, actors)
+
+
+@dataclass(frozen=True)
+class Finding:
+    case: Case
+    outcome: Outcome
+    original: Case
+    repeats: bool  # whether it failed in the same way a second time
+
+    @property
+    def name(self) -> str:
+        """Fit for a file, and different for different findings."""
+        run, result = self.outcome.run, self.outcome.result
+        words = re.findall(r"[A-Za-z0-9]+", result.get("rule") or result["verdict"])
+        identity = str((self.case.world.steps, cause_of(run, result))).encode()
+        return "-".join([*words, hashlib.sha256(identity).hexdigest()[:6]])
+
+    def file(self, rerun: str) -> str:
+        """The text of a script file, with one step a line."""
+        comment = json.dumps([self.outcome.result.get("message", ""), rerun])
+        steps = ",\n".join(f"    {json.dumps(step)}" for step in self.case.world.steps)
+        return f'{{\n  "comment": {comment},\n  "scripts": {{"{self.name}": [\n{steps}\n  ]}}\n}}\n'
+
+
+class Fuzzer:
+    def __init__(
+        self,
+        clients: Mapping[str, Client],
+        suites: Sequence[int],
+        handshakes: Sequence[Handshake],
+        options: Options,
+    ) -> None:
+        """With no `suites`, it uses those that two of the clients share, if there are any."""
+        self.clients, self.handshakes, self.options = clients, handshakes, options
+        offered = {suite for client in clients.values() for suite in client.suites}
+        shared = {suite for suite in offered if len(self._pool(suite)) > 1}
+        self.suites = sorted(offered.intersection(suites) if suites else shared or offered)
+        self._scenarios = Scenarios(options.seed)
+        self.summary = Summary()
+        self._causes: set[tuple[str, ...]] = set()
+
+    def explore(
+        self, runs: int | None, seconds: float | None, jobs: int | None
+    ) -> Generator[Finding | None, None, None]:
+        """For each scenario, a finding if it failed in a new way."""
+        deadline = time.monotonic() + (seconds or float("inf"))
+        cases = islice(enumerate(self._cases()), runs) if self.suites else iter(())
+        in_process = all(client.in_process for client in self.clients.values())
+        jobs = jobs or cores() * (1 if in_process else 2)
+        spread = map_processes if in_process else map_threads
+        # In batches, so that the servers are left to the shrinker while it works.
+        while batch := list(islice(cases, jobs * (_BATCH_A_CORE if in_process else 2))):
+            failures = []
+            with closing(spread(lambda item: self._try(*item), batch, jobs)) as outcomes:
+                for (_, case), outcome in zip(batch, outcomes, strict=True):
+                    self.summary.add(outcome.run, outcome.result, outcome.incidents)
+                    if outcome.result["verdict"] == "skip":  # a server is down for good
+                        self.summary.stopped = outcome.result["message"]
+                    if outcome.result["verdict"] in FAILING:
+                        failures.append((case, outcome))
+                    else:
+                        yield None
+                    if time.monotonic() > deadline:
+                        break
+            for case, outcome in failures:
+                yield self._examine(case, outcome)
+            if self.summary.stopped or time.monotonic() > deadline:
+                return
+
+    def _pool(self, suite: int) -> list[str]:
+        return [label for label, client in self.clients.items() if suite in client.suites]
+
+    def _cases(self) -> Iterator[Case]:
+        random = Random(f"cast/{self.options.seed}")
+        while True:
+            # Few bugs depend on the suite, and the first is as a rule the fastest.
+            suite = random.choice(self.suites) if random.random() < 0.5 else self.suites[0]
+            pool = self._pool(suite)
+            cast = {name: random.choice(pool) for name in (*NAMES, SIGNER)}
+            yield Case(self._scenarios.draw(), suite, random.choice(self.handshakes), cast)
+
+    def _try(self, number: int, case: Case) -> Outcome:
+        outcome = perform(case.run(number), self.clients, self.options)
+        outcome.steps.discard()
+        return outcome
+
+    def _examine(self, case: Case, outcome: Outcome) -> Finding | None:
+        cause = cause_of(outcome.run, outcome.result)
+        if cause in self._causes:
+            return None
+        self._causes.add(cause)
+        deadline = time.monotonic() + SHRINK_SECONDS
+        best = Finding(case, outcome, case, repeats=False)
+        tried = set()
+        progress = True
+        while progress:
+            progress = False
+            for candidate in self._simpler(best):
+                key = str(
+                    (candidate.world.steps, candidate.suite, candidate.handshake, candidate.cast)
+                )
+                if key in tried or time.monotonic() > deadline:
+                    continue
+                tried.add(key)
+                again = self._try(0, candidate)
+                if cause_of(again.run, again.result) == cause:
+                    best, progress = Finding(candidate, again, case, repeats=True), True
+                    break
+        return best
+
+    def _simpler(self, finding: Finding) -> Iterator[Case]:
+        case, step = finding.case, finding.outcome.result.get("step")
+        # This is the first trial, so it also shows whether the failure repeats.
+        yield case if step is None else replace(case, world=up_to(case.world, step))
+        actors = finding.outcome.run["actors"]
+        labels = [label for label in self.clients if label in actors.values()]
+        if self.suites[0] < case.suite and set(labels) <= set(self._pool(self.suites[0])):
+            yield replace(case, suite=self.suites[0])
+        for world in smaller(case.world):
+            yield replace(case, world=world)
+        if case.handshake != self.handshakes[0]:
+            yield replace(case, handshake=self.handshakes[0])
+        # Then fewer clients, and fewer actors on any but the one that plays the most.
+        if len(labels) > 1:
+            yield from (replace(case, cast=dict.fromkeys(actors, label)) for label in labels)
+            main = max(labels, key=list(actors.values()).count)
+            for actor in (actor for actor, label in actors.items() if label != main):
+                yield replace(case, cast=actors | {actor: main})
