@@ -9,23 +9,7 @@ from typing import Any, NotRequired, TextIO, TypedDict
 from mls_driver.interface import RPCS
 from mls_driver.transcript.recorded import MAX_LINE, RecordedRun, Steps
 from mls_driver.transcript.records import Record
-from mls_driver.transcript.shapes import ShapeError, check, check_record
-
-_OUTPUTS = {
-    "key_package": "keyPackage",
-    "proposal": "proposal",
-    "commit": "commit",
-    "welcome": "welcome",
-    "ratchet_tree": "ratchetTree",
-    "group_info": "groupInfo",
-    "external_sender": "externalSender",
-    "ciphertext": "ciphertext",
-    "epoch_authenticator": "epochAuthenticator",
-    "state_auth_secret": "epochAuthenticator",
-    "exported_secret": "exportedSecret",
-    "plaintext": "applicationData",
-    "authenticated_data": "authenticatedData",
-}
+from mls_driver.transcript.shapes import OUTPUT_OF, ShapeError, check, check_record
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _STATUS = re.compile(r"rpc error: code = (\w+)")
@@ -213,6 +197,8 @@ def step_of(call: Record, run: int, index: int) -> Record:
         "index": index,
         "action": call["rpc"],
         "actor": call["actor"],
-        "outputs": {_OUTPUTS[name]: value for name, value in response.items() if name in _OUTPUTS},
+        "outputs": {
+            OUTPUT_OF[name]: value for name, value in response.items() if name in OUTPUT_OF
+        },
         "calls": [call],
     }

@@ -37,6 +37,23 @@ PACKETS = (
 )
 """The outputs of a step that hold an encoded struct, or one for each actor."""
 
+OUTPUT_OF = {
+    "key_package": "keyPackage",
+    "proposal": "proposal",
+    "commit": "commit",
+    "welcome": "welcome",
+    "ratchet_tree": "ratchetTree",
+    "group_info": "groupInfo",
+    "external_sender": "externalSender",
+    "ciphertext": "ciphertext",
+    "epoch_authenticator": "epochAuthenticator",
+    "state_auth_secret": "epochAuthenticator",
+    "exported_secret": "exportedSecret",
+    "plaintext": "applicationData",
+    "authenticated_data": "authenticatedData",
+}
+"""The output that each field of a response becomes."""
+
 Outcome = Literal["rejected", "accepted", "damaged", "crashed", "unsupported", "skip"]
 OUTCOMES: tuple[str, ...] = get_args(Outcome)
 
@@ -94,6 +111,9 @@ class _Fault(TypedDict):
     majority: NotRequired[str | None]
     known: NotRequired[str]
     log: NotRequired[str]
+    reason: NotRequired[str]
+    trials: NotRequired[dict[str, list[str]]]
+    uncalibrated: NotRequired[bool]
 
 
 class _Incident(TypedDict):

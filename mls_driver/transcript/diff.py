@@ -1,0 +1,386 @@
+"""Compares two runs: by meaning, or byte for byte."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import groupby, zip_longest
+from typing import Any
+
+from mls_driver.mls.codec import Codec, DecodeError, Field
+from mls_driver.mls.messages import AuthenticatedContent, MLSMessage, PreSharedKeyID
+from mls_driver.mls.nodes import LeafNode
+from mls_driver.transcript.meaning import WIDTH, Meaning, Mismatch, Relations
+from mls_driver.transcript.packets import children, codec_for, join, show
+from mls_driver.transcript.recorded import RecordedRun
+from mls_driver.transcript.records import UNKNOWN, Record
+from mls_driver.transcript.shapes import OUTPUT_OF, PACKETS
+
+_RANDOM = ("epochAuthenticator", "exportedSecret")  # outputs that are no packets
+_DRAWN = ("group_id", "psk_id", "psk_secret")  # what the driver makes up for a request
+_PACKET_LISTS = {"by_reference": "proposal", "key_packages": "keyPackage"}
+_PRIVATE = re.compile(r"(state|transaction|state_or_transaction|reinit|signer)_id|\w+_priv")
+_VARIABLE = re.compile(r"[0-9a-fA-F]{8,}|\d{5,}")
+_DECISIVE = ("verdict", "step", "scriptStep", "rule", "rpc")
+
+
+@dataclass(frozen=True)
+class Difference:
+    path: str
+    old: str
+    new: str
+    step: int | None = None  # None for the result, or for the run as a whole
+    action: str = ""
+    line: int | None = None  # in the old transcript
+    new_line: int | None = None
+    topic: str = ""  # of a legitimate choice
+
+    @property
+    def place(self) -> str:
+        return self.path if self.step is None else f"step {self.step} ({self.action}): {self.path}"
+
+    def __str__(self) -> str:
+        return f"{self.place}: was {self.old}, is now {self.new}"
+
+
+@dataclass
+class Comparison:
+    difference: Difference | None = None  # the first real one
+    choices: list[Difference] = field(default_factory=list)  # the first of each topic before it
+    sealed: int = 0  # encrypted handshake messages whose contents could not be compared
+    unknown: int = 0  # values that neither run established
+
+
+def compare_runs(old: RecordedRun, new: RecordedRun, exact: bool = False) -> Comparison:
+    walk = _Walk(old, new)
+    try:
+        if exact:
+            walk.exactly()
+        else:
+            walk.by_meaning()
+    except Mismatch as mismatch:
+        walk.comparison.difference = walk.here(*mismatch.args)
+    return walk.comparison
+
+
+class _Walk:
+    def __init__(self, old: RecordedRun, new: RecordedRun) -> None:
+        self.old, self.new = old, new
+        self.comparison = Comparison()
+        self.meaning = Meaning(old.run["suite"], self.choose)
+        self._sent = Relations()  # whole packets, to recognise them in a request
+        self._step: Record | None = None
+        self._positions = (0, 0)  # in `lines`
+
+    def here(self, path: str, old: str, new: str, topic: str = "") -> Difference:
+        runs = zip((self.old, self.new), self._positions, strict=True)
+        lines = [run.lines[at] if run.lines else None for run, at in runs]
+        if self._step is None:
+            return Difference(path, old, new, None, "", lines[0], lines[1], topic)
+        action = " by ".join(filter(None, (self._step["action"], self._step["actor"])))
+        return Difference(path, old, new, self._step["index"], action, lines[0], lines[1], topic)
+
+    def choose(self, topic: str, path: str, old: str, new: str) -> None:
+        if all(choice.topic != topic for choice in self.comparison.choices):
+            self.comparison.choices.append(self.here(path, old, new, topic))
+
+    def _steps(
+        self, sequence: Callable[[RecordedRun], "_Sequence"]
+    ) -> Iterator[tuple[Record, Record]]:
+        """The steps that correspond. Afterwards the walk is at the result."""
+        for (i, a), (j, b) in zip_longest(
+            sequence(self.old), sequence(self.new), fillvalue=(-1, None)
+        ):
+            self._step, self._positions = a or b, (i, j)
+            if a is None or b is None:
+                ends = _ending(self.old), _ending(self.new)
+                raise Mismatch("step", "run" if a else ends[0], "run" if b else ends[1])
+            self.meaning.relations.step = a["index"]
+            yield a, b
+        self._step, self._positions = None, (-1, -1)
+
+    def exactly(self) -> None:
+        _exact("actors", self.old.run["actors"], self.new.run["actors"])
+        for a, b in self._steps(_as_recorded):
+            # The outputs come first, as the rest follows from them.
+            _exact("outputs", a["outputs"], b["outputs"])
+            _exact("", a | {"run": 0}, b | {"run": 0})
+        _exact("result", self.old.result | {"run": 0}, self.new.result | {"run": 0})
+
+    def by_meaning(self) -> None:
+        old, new = self.old, self.new
+        _equal("actors", sorted(old.run["actors"]), sorted(new.run["actors"]))
+        if not all(a == b for a, b in zip_longest(old.steps, new.steps)):
+            by_call = old.by_call or new.by_call
+            for a, b in self._steps(_call_by_call if by_call else _as_recorded):
+                self._compare_step(a, b)
+        self._positions = (-1, -1)
+        self._result()
+
+    def _compare_step(self, old: Record, new: Record) -> None:
+        for key in ("action", "actor"):
+            _equal(key, old[key], new[key])
+        self._outputs(old, new)
+        self._optional(old, new)
+        if self.old.by_call == self.new.by_call:  # the two runners word their requests differently
+            self._calls(_scripted(old), _scripted(new))
+
+    def _outputs(self, old: Record, new: Record) -> None:
+        for name in _keys(old["outputs"], new["outputs"]):
+            a, b = old["outputs"].get(name), new["outputs"].get(name)
+            path = f"outputs.{name}"
+            if name == "stateUpdate" and isinstance(a, list) and isinstance(b, list):
+                self._state_update(path, a, b)
+            else:
+                self._output(path, name, a, b)
+            opened = [step.get("opened", {}).get(name) for step in (old, new)]
+            self._opened(name, *opened)
+            if name in ("commit", "proposal") and _is_sealed(a):
+                self.comparison.sealed += not all(x and "content" in x for x in opened)
+
+    def _output(self, path: str, name: str, old: Any, new: Any) -> None:
+        if isinstance(old, dict) and isinstance(new, dict):
+            for key in _keys(old, new):
+                self._output(join(path, key), name, old.get(key), new.get(key))
+            return
+        self.comparison.unknown += old == new == UNKNOWN
+        a, b = _bytes(old), _bytes(new)
+        if a is None or b is None or not (name in PACKETS or name in _RANDOM):
+            _equal(path, old, new)
+        elif name in _RANDOM:
+            self.meaning.relations.pair(path, a, b)
+        elif a and b:
+            self._sent.introduce(a, b)
+            self.meaning.packet(path, codec_for(name), a, b)
+        elif name == "welcome" and _welcomes_nobody(a or b):
+            self.choose("empty Welcome", path, _brief(old), _brief(new))
+        elif a or b:
+            raise Mismatch(path, _brief(old), _brief(new))
+
+    def _state_update(self, path: str, old: list[Any], new: list[Any]) -> None:
+        a, b = _entries(old), _entries(new)
+        if a is None or b is None:
+            _equal(path, old, new)
+            return
+        for key in _keys(a, b):
+            place, values = join(path, key), (a.get(key), b.get(key))
+            first, second = map(_bytes, values)
+            if first and second and key.startswith("removedLeaf"):
+                self.meaning.packet(place, LeafNode.codec, first, second)
+            elif first and second and key.startswith("psks"):  # with an empty nonce put back
+                self.meaning.packet(place, PreSharedKeyID.codec, first + b"\0", second + b"\0")
+            else:
+                self.comparison.unknown += values == (UNKNOWN, UNKNOWN)
+                _equal(place, *values)
+        _equal(path, list(a), list(b))
+
+    def _opened(self, name: str, old: Record | None, new: Record | None) -> None:
+        if not old or not new:
+            return
+        path = f"opened.{name}"
+        if "content" in old and "content" in new:
+            contents = (bytes.fromhex(side["content"]) for side in (old, new))
+            self.meaning.packet(path, AuthenticatedContent.codec, *contents)
+        if old["padding"] != new["padding"]:
+            self.choose("padding", path, *(f"{side['padding']} bytes" for side in (old, new)))
+
+    def _optional(self, old: Record, new: Record) -> None:
+        """What depends on how much the referee could see, where both have it."""
+        if "tree" in old and "tree" in new:
+            self._tree(old["tree"], new["tree"])
+        for name, packet in old.get("observed", {}).items():
+            if packet and (other := new.get("observed", {}).get(name)):
+                self._output(f"observed.{name}", name, packet, other)
+        if "notes" in old and "notes" in new:
+            a, b = ({n.get("rule") or _gist(n["message"]) for n in s["notes"]} for s in (old, new))
+            if a != b:
+                self.choose("notes", "notes", ", ".join(sorted(a)), ", ".join(sorted(b)))
+
+    def _tree(self, old: list[Any], new: list[Any]) -> None:
+        meaning = self.meaning
+        nodes = list(enumerate(zip_longest(old, new)))
+        for index, (a, b) in nodes[::2] + nodes[1::2]:
+            if a == b or (index % 2 and meaning.diverged):
+                continue
+            shown = ("blank" if node is None else _brief(node) for node in (a, b))
+            if not (index % 2 and meaning.sealed_commit):
+                raise Mismatch(f"tree[{index}]", *shown)
+            meaning.path_chosen(f"tree[{index}]", *shown)
+
+    def _calls(self, old: list[Record], new: list[Record]) -> None:
+        for i, (a, b) in enumerate(zip_longest(old, new)):
+            _equal(f"calls[{i}]", _gist_of_call(a), _gist_of_call(b))
+            for part in ("request", "response"):
+                if part in a and part in b:
+                    self._rpc_value(f"calls[{i}].{part}", "", a[part], b[part])
+
+    def _rpc_value(self, path: str, name: str, old: Any, new: Any) -> None:
+        output = OUTPUT_OF.get(name) or _PACKET_LISTS.get(name)
+        if isinstance(old, dict) and isinstance(new, dict):
+            for key in _keys(old, new):
+                if not _PRIVATE.fullmatch(key):
+                    self._rpc_value(join(path, key), key, old.get(key), new.get(key))
+        elif isinstance(old, list) and isinstance(new, list):
+            for place, a, b in self.meaning.in_any_order(path, old, new, self._rank_sent):
+                self._rpc_value(place, name, a, b)
+        elif name in _DRAWN:
+            self.meaning.relations.pair(path, _bytes(old) or b"", _bytes(new) or b"", False)
+        elif name == "ratchet_tree" and bool(old) != bool(new) and ".response" in path:
+            self.choose("tree sent unasked", path, _brief(old), _brief(new))
+        else:
+            self._output(path, output or "", old, new)
+
+    def _rank_sent(self, side: int, item: Any) -> float:
+        return self._sent.rank(side, _bytes(item) or b"")
+
+    def _result(self) -> None:
+        old, new = self.old.result, self.new.result
+        same_runner = self.old.by_call == self.new.by_call
+        for key in _DECISIVE if same_runner else ("verdict",):
+            _equal(f"result.{key}", old.get(key), new.get(key))
+        if not same_runner:
+            return
+        casts = self.old.run["actors"], self.new.run["actors"]
+        for key in ("blame", "client", "sender", "receiver"):
+            labels = old.get(key), new.get(key)
+            if not _same_client(labels, casts):
+                raise Mismatch(f"result.{key}", *map(_brief, labels))
+        _equal("result.field", *(_gist(side.get("field", "")) for side in (old, new)))
+        messages = [side.get("message", "") for side in (old, new)]
+        if _gist(messages[0]) != _gist(messages[1]):
+            self.choose("wording", "result.message", *map(_brief, messages))
+
+
+_Sequence = Iterator[tuple[int, Record]]
+"""Steps, each with its position in its run's `lines`."""
+
+
+def _as_recorded(recorded: RecordedRun) -> _Sequence:
+    return enumerate(recorded.steps, 1)
+
+
+def _call_by_call(recorded: RecordedRun) -> _Sequence:
+    """One step for each call. The Go runner visits a group's members in random order."""
+    from mls_driver.transcript.go_runner import step_of  # it loads protobuf
+
+    calls = (
+        (position, step_of(call, step["run"], step["index"]))
+        for position, step in _as_recorded(recorded)
+        for call in _scripted(step)
+        if "response" in call
+    )
+    for _, round_ in groupby(calls, key=lambda item: item[1]["action"]):
+        yield from sorted(round_, key=lambda item: item[1]["actor"])
+
+
+def _scripted(step: Record) -> list[Record]:
+    return [call for call in step["calls"] if not call.get("probe")]
+
+
+def _gist_of_call(call: Record | None) -> str | None:
+    return (call and f"{call['rpc']} at {call['actor']}{', refused' * ('error' in call)}") or None
+
+
+def _ending(recorded: RecordedRun) -> str:
+    return f"not reached (verdict {recorded.result['verdict']})"
+
+
+def _same_client(labels: tuple[Any, Any], casts: tuple[Record, Record]) -> bool:
+    """Whether the labels name the client that plays the same actors. Labels are arbitrary."""
+    a, b = (
+        {actor for actor in cast if cast[actor] == x} for x, cast in zip(labels, casts, strict=True)
+    )
+    return a == b if a or b else bool(labels[0] == labels[1])
+
+
+def _keys(old: Record, new: Record) -> list[str]:
+    return list(old | new)
+
+
+def _entries(update: list[Any]) -> Record | None:
+    """A stateUpdate as one object, or None if it is not a list of distinct one-key objects."""
+    if not all(isinstance(item, dict) and len(item) == 1 for item in update):
+        return None
+    merged = {key: value for item in update for key, value in item.items()}
+    return merged if len(merged) == len(update) else None
+
+
+def _bytes(value: Any) -> bytes | None:
+    """The bytes of a hex string, of which an absent one has none. None for any other value."""
+    try:
+        return bytes.fromhex("" if value is None else value)
+    except (TypeError, ValueError):
+        return None
+
+
+def _is_sealed(packet: Any) -> bool:
+    return isinstance(packet, str) and packet.startswith("00010002")
+
+
+def _welcomes_nobody(data: bytes) -> bool:
+    try:
+        welcome = MLSMessage.decode(data).welcome
+    except DecodeError:
+        return False
+    return welcome is not None and not welcome.secrets
+
+
+def _gist(text: str) -> str:
+    return _VARIABLE.sub("#", text)
+
+
+def _brief(value: Any) -> str:
+    if value is None:
+        return "absent"
+    text = value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
+    return text[:100] + "..." * (len(text) > 100)
+
+
+def _equal(path: str, old: Any, new: Any) -> None:
+    """Raises Mismatch at the innermost place where two JSON values differ."""
+    if old == new and type(old) is type(new):
+        return
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in _keys(old, new):
+            _equal(join(path, key), old.get(key), new.get(key))
+    elif isinstance(old, list) and isinstance(new, list):
+        for i, (a, b) in enumerate(zip(old, new, strict=False)):
+            _equal(f"{path}[{i}]", a, b)
+    elif isinstance(old, str) and isinstance(new, str):
+        _equal_strings(path, old, new)
+    raise Mismatch(path, _brief(old), _brief(new))
+
+
+def _equal_strings(path: str, old: str, new: str) -> None:
+    """For long strings that begin alike, raises Mismatch with the part where they differ."""
+    at = next((i for i, (a, b) in enumerate(zip_longest(old, new)) if a != b), 0) // 2 * 2
+    if at > 64:
+        raise Mismatch(
+            path, *(f"...{_brief(side[at - 8 :])} (from character {at - 8})" for side in (old, new))
+        )
+
+
+def _exact(path: str, old: Record, new: Record) -> None:
+    if old == new:
+        return
+    for name in PACKETS if path == "outputs" else ():
+        a, b = _bytes(old.get(name)), _bytes(new.get(name))
+        if a and b and a != b:
+            codec = codec_for(name)
+            _first_unequal(join(path, name), *(_root(codec, data) for data in (a, b)))
+    _equal(path, old, new)
+
+
+def _root(codec: Codec, data: bytes) -> Field | None:
+    try:
+        return codec.field("", codec.decode(data))
+    except DecodeError:
+        return None
+
+
+def _first_unequal(path: str, old: Field | None, new: Field | None) -> None:
+    if old is None or new is None or old.value == new.value:
+        return
+    for a, b in zip(children(old), children(new), strict=False):
+        _first_unequal(join(path, a.name), a, b)
+    raise Mismatch(path, *(show(side.name, side.codec, side.value, WIDTH) for side in (old, new)))
