@@ -5,7 +5,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BC := .build/bouncycastle
 
-.PHONY: run test lint proto interop bench bench-wide clean
+.PHONY: run test lint proto golden interop bench bench-wide clean
 
 run: $(VENV)/.runtime
 	@$(BIN)/mls-driver run configs/basic.json --script hello --format text
@@ -22,6 +22,14 @@ lint: $(VENV)/.dev
 proto: $(VENV)/.dev
 	$(BIN)/python -m grpc_tools.protoc -Imls_driver/interface=proto --python_out=. --pyi_out=. \
 		mls_driver/interface/mls_client.proto
+
+# Record the golden transcripts anew, after a deliberate change to the embedded client's bytes.
+RECORD = $(BIN)/mls-driver run --quiet --seed 1 -o tests/golden
+golden: $(VENV)/.runtime
+	$(RECORD)/story.jsonl -e 'Cab;Cac;Ub;Sa:1;Dab;Sc:2;Eb:1,!2' --suite 1
+	$(RECORD)/nist-private.jsonl -e 'Cab;Sb:1;Ea:1' --suite 2 --handshake private --rpc
+	$(RECORD)/planted-bug.jsonl -e 'Cab;Sa:1' --client builtin:nonzero-padding --suite 3 \
+		--handshake public; test $$? = 1
 
 # The embedded client with BouncyCastle. Needs a JDK and Maven.
 interop: $(VENV)/.runtime $(BC)/Launcher.class

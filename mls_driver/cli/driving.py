@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
@@ -31,16 +32,24 @@ def say(lines: Iterable[str]) -> None:
         print(line, file=sys.stderr)
 
 
-class Sink:
+class Sink(ABC):
     """Takes each outcome, and then the summary. It may set `summary.stopped` to end the job."""
 
     on_screen = False
 
-    def add(self, planned: Planned, outcome: Outcome, summary: Summary) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def add(self, planned: Planned, outcome: Outcome, summary: Summary) -> None: ...
 
-    def end(self, summary: Summary) -> None:
+    def end(self, summary: Summary) -> None:  # noqa: B027
         """Also called when the job is stopped or interrupted."""
+
+
+class Watcher(Sink):
+    def __init__(self, watch: Callable[[Outcome], None]) -> None:
+        self._watch = watch
+
+    def add(self, planned: Planned, outcome: Outcome, summary: Summary) -> None:
+        self._watch(outcome)
 
 
 class JsonLines(Sink):
@@ -134,7 +143,7 @@ def drive(
                         sink.add(planned, outcome, summary)
                     summary.add(outcome.run, outcome.result, outcome.incidents)
                 if fail_fast and summary.failures and summary.counts.total() < len(plan):
-                    summary.stopped = "--fail-fast"
+                    summary.stopped = summary.stopped or "--fail-fast"
                 if summary.stopped:
                     break
                 progress.update(summary.counts)

@@ -12,6 +12,7 @@ from mls_driver.cli import options as shared
 if TYPE_CHECKING:
     from mls_driver.cli.clients import ClientSetup
     from mls_driver.run.selection import Selection
+    from mls_driver.transcript.reader import Transcript
 
 
 def _list_bugs(ctx: click.Context, param: click.Parameter, wanted: bool) -> None:
@@ -20,6 +21,19 @@ def _list_bugs(ctx: click.Context, param: click.Parameter, wanted: bool) -> None
 
         print(*bug_list(), sep="\n")
         ctx.exit()
+
+
+def _open_golden(
+    ctx: click.Context, param: click.Parameter, path: str | None
+) -> "Transcript | None":
+    if path is None:
+        return None
+    from mls_driver.cli.expect import recorded_options
+    from mls_driver.transcript.reader import open_transcript
+
+    transcript = ctx.with_resource(open_transcript(path))
+    ctx.default_map = recorded_options(transcript)
+    return transcript
 
 
 @click.command("run")
@@ -32,6 +46,15 @@ def _list_bugs(ctx: click.Context, param: click.Parameter, wanted: bool) -> None
 @shared.referee_option
 @shared.rpc_option
 @shared.baseline_options
+@click.option(
+    "--expect",
+    "golden",
+    type=click.Path(),
+    metavar="FILE",
+    is_eager=True,
+    callback=_open_golden,
+    help="Repeat the job of this transcript, and fail at the first difference.",
+)
 @shared.output_options
 @click.option(
     "--list-bugs",
@@ -53,6 +76,7 @@ def command(
     rpc: bool,
     baseline: Path | None,
     write_baseline: Path | None,
+    golden: "Transcript | None",
     form: str | None,
     output: Path | None,
     quiet: bool,
@@ -71,15 +95,20 @@ def command(
     from mls_driver.run.summary import Summary
     from mls_driver.text import printable
 
-    options = Options(seed, referee, rpc)
-    workload = Workload(files, shorthands, setup, selection, baseline)
-    check_output(output, [*workload.inputs, write_baseline or ""])
+    options, summary = Options(seed, referee, rpc), Summary()
+    if golden:
+        from mls_driver.cli.expect import Expectation, recorded_workload
+
+        workload = recorded_workload(golden, files, shorthands, setup, selection, baseline)
+    else:
+        workload = Workload(files, shorthands, setup, selection, baseline)
+    check_output(output, [*workload.inputs, write_baseline or "", golden.name if golden else ""])
     check_output(write_baseline)
     driving.say(() if quiet else map(printable, workload.notes))
-    summary = Summary()
     with workload.plan(seed) as plan, ExitStack() as stack:
-        header = workload.header(plan.clients, options)
-        sinks: list[driving.Sink] = [driving.Baselines(plan, write_baseline)]
+        header = workload.header(plan.clients, options, fail_fast)
+        expectation = [Expectation(golden, plan)] if golden else []
+        sinks = [driving.Baselines(plan, write_baseline), *expectation]
         stream = stack.enter_context(open_output(output))
         if form == "text" or (form is None and stream.isatty()):
             sinks.append(driving.Text(stream, header, verbose, quiet))
@@ -88,8 +117,10 @@ def command(
         try:
             driving.drive(plan, options, sinks, summary, jobs, fail_fast, quiet)
         finally:
-            if summary.closed and not (quiet and summary.succeeded):
-                driving.say([""] if stream.isatty() else [])
+            good = expectation[0].met(summary) if golden else summary.succeeded
+            if summary.closed and not (quiet and good):
                 colour = driving.wants_colour(sys.stderr)
+                driving.say([""] * sinks[-1].on_screen)
                 driving.say(summary_lines(summary, header, plan, verbose, colour))
-    sys.exit(0 if summary.succeeded else 1)
+                driving.say(printable(e.conclusion) for e in expectation if e.conclusion)
+    sys.exit(0 if good else 1)

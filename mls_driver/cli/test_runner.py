@@ -152,7 +152,7 @@ def _run(flags: dict[str, Any]) -> bool:
         output = None if flags["quiet"] else GoOutput(sys.stdout.buffer)
         results = GoResults(plan, output, flags["fail-fast"])
         driving.drive(plan, options, [results], summary, flags["jobs"] or None)
-        header = workload.header(plan.clients, options)
+        header = workload.header(plan.clients, options, flags["fail-fast"])
     ran = summary.counts["pass"] + summary.counts["unsupported"]
     if results.failed or summary.incidents or not ran:
         driving.say([*summary_lines(summary, header, plan), "Test failed"])

@@ -85,6 +85,10 @@ class Workload:
         baselines = [job.baseline for job in self.jobs if job.baseline]
         return [*self.files, *{s.path for s in self.scripts}, *self.setup.profiles, *baselines]
 
+    @property
+    def harness_launches(self) -> bool:
+        return any(spec.launch and label not in self._named for label, spec in self._specs.items())
+
     @contextmanager
     def plan(self, seed: int) -> Iterator[Plan]:
         """Reach the clients, and keep them for as long as the plan is in use."""
@@ -93,14 +97,17 @@ class Workload:
             plan.check()
             yield plan
 
-    def header(self, clients: Mapping[str, Client], options: Options) -> Record:
+    def header(self, clients: Mapping[str, Client], options: Options, fail_fast: bool) -> Record:
         """Besides the clients, all that `--expect` and a rerun command need to repeat the job."""
         settings: Record = {"referee": options.referee, "rpc": options.rpc}
         if self.setup.timeout != DEFAULT_TIMEOUT:
             settings["timeout"] = self.setup.timeout
+        if fail_fast:
+            settings["fail_fast"] = True
         if self.setup.profiles:
             settings["profiles"] = list(map(str, self.setup.profiles))
         plan = {"files": self.files, "shorthands": self.shorthands, **vars(self.selection)}
+        plan["clients"] = list(self._named)
         return {
             "type": "header",
             "format": FORMAT,

@@ -31,7 +31,7 @@ def summary_lines(
         causes.sort(key=lambda cause: ("known" not in cause.result, -cause.count))
         shown = causes if verbose or verdict in FAILING else causes[:_MILD_CAUSES]
         for cause in shown:
-            yield from _cause_lines(cause, header, verbose, colour)
+            yield from cause_lines(cause, header, verbose, colour)
         if len(causes) > len(shown):
             yield f"{plural(len(causes) - len(shown), 'more cause')} of {verdict}; -v shows them"
             yield ""
@@ -71,12 +71,12 @@ def totals_line(summary: Summary, header: Record, planned: int, colour: bool) ->
     if summary.stopped:
         runs = f"Stopped ({summary.stopped}) after {done:,} of {plural(planned, 'run')}"
     known = f" ({summary.known:,} known)" if summary.known else ""
-    idle = "" if summary.counts["pass"] or summary.known else ". Nothing passed"
+    idle = "" if summary.counts["pass"] or summary.known or summary.failures else ". Nothing passed"
     counts = f": {tally(summary.counts, colour)}" if done else ""
     return f"{runs}{counts}{known}{idle}. Seed {header['seed']}."
 
 
-def _cause_lines(cause: Cause, header: Record, verbose: bool, colour: bool) -> Iterator[str]:
+def cause_lines(cause: Cause, header: Record, verbose: bool, colour: bool) -> Iterator[str]:
     run, result = cause.run, cause.result
     verdict = result["verdict"]
     title = f"known {verdict}" if "known" in result else verdict

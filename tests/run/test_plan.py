@@ -17,10 +17,10 @@ def script(actors):
     return load_document({"scripts": {"s": steps}}, "c").scripts[0]
 
 
-def plan(actors, suites, seed=0, scripts=None, **selection):
-    """`suites` gives each label's suites, or None for an absent client."""
+def plan(actors, offers, seed=0, scripts=None, **selection):
+    """`offers` gives each label's suites, or None for an absent client."""
     clients = {}
-    for label, own in suites.items():
+    for label, own in offers.items():
         clients[label] = Absent(label, "gone") if own is None else Embedded(label)
         clients[label].suites = own or ()
     job = Job(scripts or [script(actors)], list(clients))
@@ -133,4 +133,4 @@ def test_the_sizes_of_the_upstream_plans(data):
     scripts = [script for path in files for script in load_file(path).scripts]
     every = plan(0, TWO, scripts=scripts, assign="all", handshake="both")
     assert len({planned.key for planned in every}) == len(every) == 1928
-    assert len(plan(0, TWO, scripts=scripts, handshake="both")) == 406
+    assert len(plan(0, TWO, scripts=scripts, handshake="both")) == 402

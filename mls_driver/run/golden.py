@@ -1,0 +1,50 @@
+"""Holding a job to a recorded transcript, one run at a time."""
+
+from mls_driver.run.perform import Outcome
+from mls_driver.transcript.diff import compare_runs
+from mls_driver.transcript.reader import RecordedRun, Transcript
+from mls_driver.transcript.records import VERDICTS, Record
+
+_CASE = ("script", "suite", "handshake")
+
+
+class Golden:
+    """Each method returns the first difference, with the line of the recording, or nothing."""
+
+    def __init__(self, transcript: Transcript, exact: bool) -> None:
+        self._transcript, self._exact = transcript, exact
+        self._runs = transcript.runs()
+
+    def check(self, outcome: Outcome) -> str:
+        old = next(self._runs, None)
+        if old is None:
+            extra = self._at(self._transcript.line, f"no more runs, but now {_case(outcome.run)}")
+            return self._transcript.truncated or extra
+        if any(old.run[key] != outcome.run[key] for key in _CASE):
+            return self._at(old.lines[0], f"was {_case(old.run)}, is now {_case(outcome.run)}")
+        # Whether a baseline lists a failure is no part of what happened.
+        old.result.pop("known", None)
+        result = {key: value for key, value in outcome.result.items() if key != "known"}
+        new = RecordedRun(outcome.run, outcome.steps, result)
+        if difference := compare_runs(old, new, self._exact).difference:
+            return self._at(difference.line or old.lines[0], f"{_case(old.run)}: {difference}")
+        return ""
+
+    def end(self, summary: Record) -> str:
+        if old := next(self._runs, None):
+            return self._at(old.lines[0], f"{_case(old.run)} is no longer run")
+        recorded = self._transcript.summary
+        if recorded is None:
+            return self._transcript.truncated
+        for key in VERDICTS:
+            if recorded.get(key) != summary[key]:
+                change = f"summary: {key} was {recorded.get(key)}, is now {summary[key]}"
+                return self._at(self._transcript.line, change)
+        return ""
+
+    def _at(self, line: int, difference: str) -> str:
+        return f"{self._transcript.name}: line {line}: {difference}"
+
+
+def _case(run: Record) -> str:
+    return f"{run['config']}/{run['script']}, suite {run['suite']}, {run['handshake']}"
