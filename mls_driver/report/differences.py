@@ -44,6 +44,7 @@ class DiffView:
             self._differing += 1
             if self._verbose or self._differing <= _SHOWN:
                 yield from self._lines(subject, comparison.difference)
+                yield from _verdict_lines(comparison.results)
                 yield ""
 
     def end(self) -> Iterator[str]:
@@ -80,6 +81,14 @@ class DiffView:
         sides = (difference.old, difference.line), (difference.new, difference.new_line)
         for word, name, (value, line) in zip(("old", "new"), self._names, sides, strict=True):
             yield printable(f"    {word}  {value}" + (f"  [{name}:{line}]" if line else ""))
+
+
+def _verdict_lines(results: tuple[Record, Record] | None) -> Iterator[str]:
+    if results:
+        yield f"  the verdict was {results[0]['verdict']} and is now {results[1]['verdict']}"
+        for word, result in zip(("old", "new"), results, strict=True):
+            if result.get("message"):
+                yield printable(f"    {word}  {result['message']}")
 
 
 def _title(subject: Record) -> str:

@@ -1,22 +1,23 @@
 """Compares two runs: by meaning, or byte for byte."""
 
-import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby, zip_longest
 from typing import Any
 
-from mls_driver.mls.codec import Codec, DecodeError, Field
-from mls_driver.mls.messages import AuthenticatedContent, MLSMessage, PreSharedKeyID
-from mls_driver.mls.nodes import LeafNode
-from mls_driver.transcript.meaning import WIDTH, Meaning, Mismatch, Relations
-from mls_driver.transcript.packets import children, codec_for, join, show
+from mls_driver.mls.codec import DecodeError
+from mls_driver.mls.messages import AuthenticatedContent, MLSMessage
+from mls_driver.transcript.equality import Mismatch, brief, equal, equal_packets, hex_bytes
+from mls_driver.transcript.meaning import Meaning
+from mls_driver.transcript.packets import codec_for, join
 from mls_driver.transcript.recorded import RecordedRun
 from mls_driver.transcript.records import UNKNOWN, Record
+from mls_driver.transcript.relations import Relations
 from mls_driver.transcript.shapes import OUTPUT_OF, PACKETS
+from mls_driver.transcript.updates import compare_updates, same_member
 
-_RANDOM = ("epochAuthenticator", "exportedSecret")  # outputs that are no packets
+_RANDOM = ("epochAuthenticator", "exportedSecret", "pskID")  # outputs that are no packets
 _DRAWN = ("group_id", "psk_id", "psk_secret")  # what the driver makes up for a request
 _PACKET_LISTS = {"by_reference": "proposal", "key_packages": "keyPackage"}
 _PRIVATE = re.compile(r"(state|transaction|state_or_transaction|reinit|signer)_id|\w+_priv")
@@ -49,6 +50,7 @@ class Comparison:
     choices: list[Difference] = field(default_factory=list)  # the first of each topic before it
     sealed: int = 0  # encrypted handshake messages whose contents could not be compared
     unknown: int = 0  # values that neither run established
+    results: tuple[Record, Record] | None = None  # if their verdicts differ
 
 
 def compare_runs(old: RecordedRun, new: RecordedRun, exact: bool = False) -> Comparison:
@@ -60,6 +62,8 @@ def compare_runs(old: RecordedRun, new: RecordedRun, exact: bool = False) -> Com
             walk.by_meaning()
     except Mismatch as mismatch:
         walk.comparison.difference = walk.here(*mismatch.args)
+    if old.result["verdict"] != new.result["verdict"]:
+        walk.comparison.results = old.result, new.result
     return walk.comparison
 
 
@@ -100,16 +104,18 @@ class _Walk:
         self._step, self._positions = None, (-1, -1)
 
     def exactly(self) -> None:
-        _exact("actors", self.old.run["actors"], self.new.run["actors"])
+        equal("actors", self.old.run["actors"], self.new.run["actors"])
         for a, b in self._steps(_as_recorded):
             # The outputs come first, as the rest follows from them.
-            _exact("outputs", a["outputs"], b["outputs"])
-            _exact("", a | {"run": 0}, b | {"run": 0})
-        _exact("result", self.old.result | {"run": 0}, self.new.result | {"run": 0})
+            if a["outputs"] != b["outputs"]:
+                equal_packets(a["outputs"], b["outputs"])
+                equal("outputs", a["outputs"], b["outputs"])
+            equal("", a | {"run": 0}, b | {"run": 0})
+        equal("result", self.old.result | {"run": 0}, self.new.result | {"run": 0})
 
     def by_meaning(self) -> None:
         old, new = self.old, self.new
-        _equal("actors", sorted(old.run["actors"]), sorted(new.run["actors"]))
+        equal("actors", sorted(old.run["actors"]), sorted(new.run["actors"]))
         if not all(a == b for a, b in zip_longest(old.steps, new.steps)):
             by_call = old.by_call or new.by_call
             for a, b in self._steps(_call_by_call if by_call else _as_recorded):
@@ -119,18 +125,18 @@ class _Walk:
 
     def _compare_step(self, old: Record, new: Record) -> None:
         for key in ("action", "actor"):
-            _equal(key, old[key], new[key])
+            equal(key, old[key], new[key])
         self._outputs(old, new)
         self._optional(old, new)
         if self.old.by_call == self.new.by_call:  # the two runners word their requests differently
             self._calls(_scripted(old), _scripted(new))
 
     def _outputs(self, old: Record, new: Record) -> None:
-        for name in _keys(old["outputs"], new["outputs"]):
+        for name in old["outputs"] | new["outputs"]:
             a, b = old["outputs"].get(name), new["outputs"].get(name)
             path = f"outputs.{name}"
             if name == "stateUpdate" and isinstance(a, list) and isinstance(b, list):
-                self._state_update(path, a, b)
+                self.comparison.unknown += compare_updates(self.meaning, path, a, b)
             else:
                 self._output(path, name, a, b)
             opened = [step.get("opened", {}).get(name) for step in (old, new)]
@@ -140,39 +146,24 @@ class _Walk:
 
     def _output(self, path: str, name: str, old: Any, new: Any) -> None:
         if isinstance(old, dict) and isinstance(new, dict):
-            for key in _keys(old, new):
+            for key in old | new:
                 self._output(join(path, key), name, old.get(key), new.get(key))
             return
         self.comparison.unknown += old == new == UNKNOWN
-        a, b = _bytes(old), _bytes(new)
+        if name == "leafIndex" and same_member(self.meaning, old, new):
+            return
+        a, b = hex_bytes(old), hex_bytes(new)
         if a is None or b is None or not (name in PACKETS or name in _RANDOM):
-            _equal(path, old, new)
+            equal(path, old, new)
         elif name in _RANDOM:
             self.meaning.relations.pair(path, a, b)
         elif a and b:
             self._sent.introduce(a, b)
             self.meaning.packet(path, codec_for(name), a, b)
         elif name == "welcome" and _welcomes_nobody(a or b):
-            self.choose("empty Welcome", path, _brief(old), _brief(new))
+            self.choose("empty Welcome", path, brief(old), brief(new))
         elif a or b:
-            raise Mismatch(path, _brief(old), _brief(new))
-
-    def _state_update(self, path: str, old: list[Any], new: list[Any]) -> None:
-        a, b = _entries(old), _entries(new)
-        if a is None or b is None:
-            _equal(path, old, new)
-            return
-        for key in _keys(a, b):
-            place, values = join(path, key), (a.get(key), b.get(key))
-            first, second = map(_bytes, values)
-            if first and second and key.startswith("removedLeaf"):
-                self.meaning.packet(place, LeafNode.codec, first, second)
-            elif first and second and key.startswith("psks"):  # with an empty nonce put back
-                self.meaning.packet(place, PreSharedKeyID.codec, first + b"\0", second + b"\0")
-            else:
-                self.comparison.unknown += values == (UNKNOWN, UNKNOWN)
-                _equal(place, *values)
-        _equal(path, list(a), list(b))
+            raise Mismatch(path, brief(old), brief(new))
 
     def _opened(self, name: str, old: Record | None, new: Record | None) -> None:
         if not old or not new:
@@ -197,19 +188,21 @@ class _Walk:
                 self.choose("notes", "notes", ", ".join(sorted(a)), ", ".join(sorted(b)))
 
     def _tree(self, old: list[Any], new: list[Any]) -> None:
-        meaning = self.meaning
+        trees = self.meaning.trees
+        members = ({i: x for i, x in enumerate(t[::2]) if isinstance(x, str)} for t in (old, new))
+        reseated = trees.seating("tree", *members)
         nodes = list(enumerate(zip_longest(old, new)))
         for index, (a, b) in nodes[::2] + nodes[1::2]:
-            if a == b or (index % 2 and meaning.diverged):
+            if a == b or (trees.diverged if index % 2 else reseated):
                 continue
-            shown = ("blank" if node is None else _brief(node) for node in (a, b))
-            if not (index % 2 and meaning.sealed_commit):
+            shown = ("blank" if node is None else brief(node) for node in (a, b))
+            if not (index % 2 and trees.sealed_commit):
                 raise Mismatch(f"tree[{index}]", *shown)
-            meaning.path_chosen(f"tree[{index}]", *shown)
+            trees.path_chosen(f"tree[{index}]", *shown)
 
     def _calls(self, old: list[Record], new: list[Record]) -> None:
         for i, (a, b) in enumerate(zip_longest(old, new)):
-            _equal(f"calls[{i}]", _gist_of_call(a), _gist_of_call(b))
+            equal(f"calls[{i}]", _gist_of_call(a), _gist_of_call(b))
             for part in ("request", "response"):
                 if part in a and part in b:
                     self._rpc_value(f"calls[{i}].{part}", "", a[part], b[part])
@@ -217,38 +210,38 @@ class _Walk:
     def _rpc_value(self, path: str, name: str, old: Any, new: Any) -> None:
         output = OUTPUT_OF.get(name) or _PACKET_LISTS.get(name)
         if isinstance(old, dict) and isinstance(new, dict):
-            for key in _keys(old, new):
+            for key in old | new:
                 if not _PRIVATE.fullmatch(key):
                     self._rpc_value(join(path, key), key, old.get(key), new.get(key))
         elif isinstance(old, list) and isinstance(new, list):
             for place, a, b in self.meaning.in_any_order(path, old, new, self._rank_sent):
                 self._rpc_value(place, name, a, b)
         elif name in _DRAWN:
-            self.meaning.relations.pair(path, _bytes(old) or b"", _bytes(new) or b"", False)
+            self.meaning.relations.pair(path, hex_bytes(old) or b"", hex_bytes(new) or b"", False)
         elif name == "ratchet_tree" and bool(old) != bool(new) and ".response" in path:
-            self.choose("tree sent unasked", path, _brief(old), _brief(new))
+            self.choose("tree sent unasked", path, brief(old), brief(new))
         else:
             self._output(path, output or "", old, new)
 
     def _rank_sent(self, side: int, item: Any) -> float:
-        return self._sent.rank(side, _bytes(item) or b"")
+        return self._sent.rank(side, hex_bytes(item) or b"")
 
     def _result(self) -> None:
         old, new = self.old.result, self.new.result
         same_runner = self.old.by_call == self.new.by_call
         for key in _DECISIVE if same_runner else ("verdict",):
-            _equal(f"result.{key}", old.get(key), new.get(key))
+            equal(f"result.{key}", old.get(key), new.get(key))
         if not same_runner:
             return
         casts = self.old.run["actors"], self.new.run["actors"]
         for key in ("blame", "client", "sender", "receiver"):
             labels = old.get(key), new.get(key)
             if not _same_client(labels, casts):
-                raise Mismatch(f"result.{key}", *map(_brief, labels))
-        _equal("result.field", *(_gist(side.get("field", "")) for side in (old, new)))
+                raise Mismatch(f"result.{key}", *map(brief, labels))
+        equal("result.field", *(_gist(side.get("field", "")) for side in (old, new)))
         messages = [side.get("message", "") for side in (old, new)]
         if _gist(messages[0]) != _gist(messages[1]):
-            self.choose("wording", "result.message", *map(_brief, messages))
+            self.choose("wording", "result.message", *map(brief, messages))
 
 
 _Sequence = Iterator[tuple[int, Record]]
@@ -293,26 +286,6 @@ def _same_client(labels: tuple[Any, Any], casts: tuple[Record, Record]) -> bool:
     return a == b if a or b else bool(labels[0] == labels[1])
 
 
-def _keys(old: Record, new: Record) -> list[str]:
-    return list(old | new)
-
-
-def _entries(update: list[Any]) -> Record | None:
-    """A stateUpdate as one object, or None if it is not a list of distinct one-key objects."""
-    if not all(isinstance(item, dict) and len(item) == 1 for item in update):
-        return None
-    merged = {key: value for item in update for key, value in item.items()}
-    return merged if len(merged) == len(update) else None
-
-
-def _bytes(value: Any) -> bytes | None:
-    """The bytes of a hex string, of which an absent one has none. None for any other value."""
-    try:
-        return bytes.fromhex("" if value is None else value)
-    except (TypeError, ValueError):
-        return None
-
-
 def _is_sealed(packet: Any) -> bool:
     return isinstance(packet, str) and packet.startswith("00010002")
 
@@ -327,60 +300,3 @@ def _welcomes_nobody(data: bytes) -> bool:
 
 def _gist(text: str) -> str:
     return _VARIABLE.sub("#", text)
-
-
-def _brief(value: Any) -> str:
-    if value is None:
-        return "absent"
-    text = value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
-    return text[:100] + "..." * (len(text) > 100)
-
-
-def _equal(path: str, old: Any, new: Any) -> None:
-    """Raises Mismatch at the innermost place where two JSON values differ."""
-    if old == new and type(old) is type(new):
-        return
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key in _keys(old, new):
-            _equal(join(path, key), old.get(key), new.get(key))
-    elif isinstance(old, list) and isinstance(new, list):
-        for i, (a, b) in enumerate(zip(old, new, strict=False)):
-            _equal(f"{path}[{i}]", a, b)
-    elif isinstance(old, str) and isinstance(new, str):
-        _equal_strings(path, old, new)
-    raise Mismatch(path, _brief(old), _brief(new))
-
-
-def _equal_strings(path: str, old: str, new: str) -> None:
-    """For long strings that begin alike, raises Mismatch with the part where they differ."""
-    at = next((i for i, (a, b) in enumerate(zip_longest(old, new)) if a != b), 0) // 2 * 2
-    if at > 64:
-        raise Mismatch(
-            path, *(f"...{_brief(side[at - 8 :])} (from character {at - 8})" for side in (old, new))
-        )
-
-
-def _exact(path: str, old: Record, new: Record) -> None:
-    if old == new:
-        return
-    for name in PACKETS if path == "outputs" else ():
-        a, b = _bytes(old.get(name)), _bytes(new.get(name))
-        if a and b and a != b:
-            codec = codec_for(name)
-            _first_unequal(join(path, name), *(_root(codec, data) for data in (a, b)))
-    _equal(path, old, new)
-
-
-def _root(codec: Codec, data: bytes) -> Field | None:
-    try:
-        return codec.field("", codec.decode(data))
-    except DecodeError:
-        return None
-
-
-def _first_unequal(path: str, old: Field | None, new: Field | None) -> None:
-    if old is None or new is None or old.value == new.value:
-        return
-    for a, b in zip(children(old), children(new), strict=False):
-        _first_unequal(join(path, a.name), a, b)
-    raise Mismatch(path, *(show(side.name, side.codec, side.value, WIDTH) for side in (old, new)))

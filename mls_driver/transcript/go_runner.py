@@ -8,12 +8,13 @@ from typing import Any, NotRequired, TextIO, TypedDict
 
 from mls_driver.interface import RPCS
 from mls_driver.transcript.recorded import MAX_LINE, RecordedRun, Steps
-from mls_driver.transcript.records import Record
+from mls_driver.transcript.records import Record, Verdict
 from mls_driver.transcript.shapes import OUTPUT_OF, ShapeError, check, check_record
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _STATUS = re.compile(r"rpc error: code = (\w+)")
 _VERDICTS = {"Unimplemented": "unsupported", "Unavailable": "error", "DeadlineExceeded": "error"}
+_ADDED = ("verdict", "blame", "rule", "section")
 _CHUNK = 1 << 16
 
 
@@ -30,6 +31,12 @@ class _Result(TypedDict):
     encrypt_flag: bool
     error: NotRequired[str | None]
     failed_step: NotRequired[int | None]
+    # What mls-test-runner adds:
+    unsupported: NotRequired[str]
+    verdict: NotRequired[Verdict]
+    blame: NotRequired[str]
+    rule: NotRequired[str]
+    section: NotRequired[str]
 
 
 class Cursor:
@@ -158,7 +165,9 @@ def _result(fields: Record, number: int) -> Record:
         status = _STATUS.search(error or "")
         verdict = _VERDICTS.get(status[1] if status else "", "fail")
         result |= {"verdict": verdict, "blame": None, "message": error or "", "scriptStep": step}
-    return result
+    elif "unsupported" in fields:
+        result |= {"verdict": "unsupported", "message": fields["unsupported"]}
+    return result | {key: fields[key] for key in _ADDED if key in fields}
 
 
 def _call(entry: Any) -> Record:

@@ -5,12 +5,13 @@ value appears it is paired with the one in its place in the other run, and the p
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from mls_driver.mls.codec import Codec, DecodeError, Optional, Struct, Vector
 from mls_driver.mls.framing import proposal_ref
 from mls_driver.mls.leaves import key_package_ref
 from mls_driver.mls.messages import (
+    Add,
     AuthenticatedContent,
     Commit,
     EncryptedGroupSecrets,
@@ -21,6 +22,7 @@ from mls_driver.mls.messages import (
     ProposalOrRef,
     PublicMessage,
     ReInit,
+    UpdatePath,
     UpdatePathNode,
     Welcome,
 )
@@ -36,9 +38,9 @@ from mls_driver.mls.nodes import (
 from mls_driver.mls.registry import GREASE, ContentType, ExtensionType
 from mls_driver.mls.suites import SUITES
 from mls_driver.transcript.choices import may_omit_path
+from mls_driver.transcript.equality import WIDTH, Mismatch
 from mls_driver.transcript.packets import content_of, join, show
-
-WIDTH = 24  # bytes of a value that a difference shows
+from mls_driver.transcript.relations import Choose, Relations, Trees
 
 _FIXED_SIZE = {
     "encryption_key",
@@ -59,58 +61,11 @@ _FIXED_SIZE = {
 }
 _ANY_SIZE = {"signature", "group_id", "psk_group_id", "psk_id", "encrypted_group_info"}
 
+_LEAF_INDICES = ("leaf_index", "removed", "signer")
+
 _SIGNATURE_SLACK = 8  # ECDSA signatures in DER vary in length
 _GROUP_WIDE = (GroupContext, GroupContextExtensions, ReInit)
 _JOINER_NEEDS = (ExtensionType.RATCHET_TREE, ExtensionType.EXTERNAL_PUB)
-
-
-class Mismatch(Exception):
-    """A real difference. The arguments are its path, the old value and the new."""
-
-
-class Mark(NamedTuple):
-    """Where a pair of random values first appeared."""
-
-    rank: int
-    step: int
-
-
-Choose = Callable[[str, str, str, str], None]
-"""Takes note of a legitimate choice: its topic, its path, the old value and the new."""
-
-
-class Relations:
-    def __init__(self) -> None:
-        self.step = 0
-        # Keyed by 64-bit hash: the values of a large run would not fit in memory.
-        self._marks: tuple[dict[int, Mark], dict[int, Mark]] = ({}, {})
-
-    def mark(self, side: int, value: bytes) -> Mark | None:
-        return self._marks[side].get(hash(value))
-
-    def rank(self, side: int, value: bytes) -> float:
-        """Paired values rank the same, in order of appearance. All others come last."""
-        mark = self.mark(side, value)
-        return mark.rank if mark else float("inf")
-
-    def introduce(self, old: bytes, new: bytes) -> bool:
-        """Pairs the values, unless either has been seen."""
-        olds, news = self._marks
-        if hash(old) in olds or hash(new) in news:
-            return False
-        olds[hash(old)] = news[hash(new)] = Mark(len(olds), self.step)
-        return True
-
-    def pair(self, path: str, old: bytes, new: bytes, same_size: bool = True) -> None:
-        if bool(old) != bool(new) or (same_size and len(old) != len(new)):
-            raise Mismatch(path, f"{len(old)} bytes", f"{len(new)} bytes")
-        if old and not self.introduce(old, new) and self.mark(0, old) != self.mark(1, new):
-            raise Mismatch(path, self._describe(0, old), self._describe(1, new))
-
-    def _describe(self, side: int, value: bytes) -> str:
-        mark = self.mark(side, value)
-        origin = f"first seen at step {mark.step}" if mark else "not seen before"
-        return f"{value[:8].hex()}{'...' * (len(value) > 8)}, {origin}"
 
 
 class Meaning:
@@ -119,9 +74,9 @@ class Meaning:
     def __init__(self, suite: int, choose: Choose) -> None:
         self.relations = Relations()
         self.choose = choose
-        self.sealed_commit = False  # the latest commit could not be looked into
-        # One run has sent a path that the other has not, so parents and committers' leaves differ.
-        self.diverged = False
+        self.trees = Trees(choose)
+        self.reordered = False  # some list has come in another order
+        self._adds: set[bytes] = set()  # the references of the old run's Add proposals
         self._suite = SUITES.get(suite)
         self._done: set[int] = set()  # the pairs that are known to match
 
@@ -137,10 +92,6 @@ class Meaning:
         else:
             self._value(path, "", codec, a, b)
 
-    def path_chosen(self, path: str, old: str, new: str) -> None:
-        self.choose("path", path, old, new)
-        self.diverged = True
-
     def in_any_order(
         self, path: str, old: Sequence[Any], new: Sequence[Any], key: Callable[[int, Any], Any]
     ) -> Iterable[tuple[str, Any, Any]]:
@@ -151,6 +102,7 @@ class Meaning:
         second = sorted(range(len(new)), key=lambda i: key(1, new[i]))
         pairs = sorted(zip(first, second, strict=True))
         if moved := next((pair for pair in pairs if pair[0] != pair[1]), None):
+            self.reordered = True
             self.choose("order", f"{path}[{moved[0]}]", *(f"at position {i}" for i in moved))
         return ((f"{path}[{i}]", old[i], new[j]) for i, j in pairs)
 
@@ -171,7 +123,7 @@ class Meaning:
                 raise Mismatch(path, _count(old), _count(new))
         elif name in _FIXED_SIZE or name in _ANY_SIZE:
             self.relations.pair(path, old, new, name in _FIXED_SIZE)
-        elif old != new:
+        elif old != new and not (name in _LEAF_INDICES and self.trees.same_member(old, new)):
             codec = codec.item if isinstance(codec, Optional) else codec
             raise Mismatch(path, show(name, codec, old, WIDTH), show(name, codec, new, WIDTH))
 
@@ -199,9 +151,12 @@ class Meaning:
             old, new = old.authenticated, new.authenticated
         if isinstance(old, AuthenticatedContent):
             if old.content.commit:
-                self.sealed_commit = False
+                self.trees.sealed_commit = False
             if old.content.proposal and self._suite:
-                self.relations.introduce(*(proposal_ref(self._suite, x) for x in (old, new)))
+                references = [proposal_ref(self._suite, signed) for signed in (old, new)]
+                self.relations.introduce(*references)
+                if isinstance(old.content.proposal, Add):
+                    self._adds.add(references[0])
         elif isinstance(old, KeyPackage) and (suite := SUITES.get(old.cipher_suite)):
             self.relations.introduce(key_package_ref(suite, old), key_package_ref(suite, new))
 
@@ -222,7 +177,7 @@ class Meaning:
             if a.extension_type in GREASE or a.extension_type not in types[1]:
                 continue
             b = new[types[1].index(a.extension_type)]
-            if a.extension_type in _JOINER_NEEDS:
+            if a.extension_type in (*_JOINER_NEEDS, ExtensionType.EXTERNAL_SENDERS):
                 self._struct(f"{path}[{i}]", a, b)
             elif a != b:
                 self.choose("extensions", f"{path}[{i}]", *map(_data, (a, b)))
@@ -238,11 +193,14 @@ class Meaning:
             raise Mismatch(path, _data(old), _data(new))
 
     def _tree(self, path: str, old: Sequence[Node | None], new: Sequence[Node | None]) -> None:
+        if seats := self.trees.seating(path, _credentials(old), _credentials(new)):
+            moved = {2 * before: new[2 * after] for before, after in seats.items()}
+            new = [moved.get(index) for index in range(len(old))]
         for index, (a, b) in enumerate(zip(old, new, strict=False)):
             place = f"{path}[{index}]"
-            if index % 2 and (a is None) != (b is None) and self.sealed_commit:
-                self.path_chosen(place, _filled(a), _filled(b))
-            if index % 2 and self.diverged:
+            if index % 2 and (a is None) != (b is None) and self.trees.sealed_commit:
+                self.trees.path_chosen(place, _filled(a), _filled(b))
+            if index % 2 and self.trees.diverged:
                 continue
             if not a or not b:
                 if a or b:
@@ -266,20 +224,33 @@ class Meaning:
         )
         # The RFC leaves the source of the creator's leaf open, and no packet announces that leaf.
         creator = old.leaf_node_source != new.leaf_node_source and marks == (None, None)
-        if creator and not self.diverged:
+        if creator and not self.trees.diverged:
             sources = (str(leaf.leaf_node_source) for leaf in (old, new))
             self.choose("creator's leaf", join(path, "leaf_node_source"), *sources)
         lasting = ("signature_key", "credential", "capabilities")
-        self._struct(path, old, new, lasting if creator or self.diverged else None)
+        self._struct(path, old, new, lasting if creator or self.trees.diverged else None)
 
     def _proposals(self, path: str, old: Commit, new: Commit) -> None:
         def key(side: int, item: ProposalOrRef) -> tuple[int, float]:
-            if item.proposal:
-                return item.proposal.proposal_type, 0
+            if isinstance(proposal := item.proposal, Add):
+                return proposal.proposal_type, self.relations.rank(
+                    side, proposal.key_package.init_key
+                )
+            if proposal:
+                return proposal.proposal_type, 0
             return 0, self.relations.rank(side, item.reference)
 
+        joiners = []
         for place, a, b in self.in_any_order(path, old.proposals, new.proposals, key):
             self._struct(place, a, b)
+            if isinstance(a.proposal, Add) or a.reference in self._adds:
+                joiners.append(b)
+        joining = set(joiners)
+        if joiners != [item for item in new.proposals if item in joining]:
+            self.trees.reseat()
+
+    def _path_nodes(self, path: str, old: UpdatePath, new: UpdatePath) -> None:
+        self._list(path, old.nodes, new.nodes, any_length=self.trees.reseated)
 
     def _path(self, path: str, old: Commit, new: Commit) -> None:
         if old.path and new.path:
@@ -288,13 +259,17 @@ class Meaning:
             shown = ["present" if commit.path else "absent" for commit in (old, new)]
             if not may_omit_path(old):
                 raise Mismatch(path, *shown)
-            self.path_chosen(path, *shown)
+            self.trees.path_chosen(path, *shown)
 
     def _path_secrets(self, path: str, old: UpdatePathNode, new: UpdatePathNode) -> None:
-        a, b = old.encrypted_path_secret, new.encrypted_path_secret
-        if len(a) != len(b) and not self.diverged:
-            raise Mismatch(path, _count(a), _count(b))
-        for i, pair in enumerate(zip(a, b, strict=False)):
+        self._list(path, old.encrypted_path_secret, new.encrypted_path_secret, self.trees.diverged)
+
+    def _list(
+        self, path: str, old: Sequence[Struct], new: Sequence[Struct], any_length: bool
+    ) -> None:
+        if len(old) != len(new) and not any_length:
+            raise Mismatch(path, _count(old), _count(new))
+        for i, pair in enumerate(zip(old, new, strict=False)):
             self._struct(f"{path}[{i}]", *pair)
 
     def _secrets(self, path: str, old: Welcome, new: Welcome) -> None:
@@ -314,7 +289,7 @@ class Meaning:
         sizes = (f"{len(sealed.ciphertext)} bytes" for sealed in (a, b))
         # A path secret, with its length header, is all that shows of a commit that is not sent.
         if any(gap - suite.hash_size in (1, 2) for suite in SUITES.values()):
-            self.path_chosen(path, *sizes)
+            self.trees.path_chosen(path, *sizes)
         elif gap:
             self.choose("size", path, *sizes)
 
@@ -322,14 +297,14 @@ class Meaning:
         a, b = old.ciphertext, new.ciphertext
         self.relations.pair(path, a, b, same_size=False)
         if old.content_type == ContentType.COMMIT:
-            self.sealed_commit = True
+            self.trees.sealed_commit = True
         elif (
             old.content_type == ContentType.APPLICATION and abs(len(a) - len(b)) > _SIGNATURE_SLACK
         ):
             self.choose("size", path, f"{len(a)} bytes", f"{len(b)} bytes")
 
     def _tree_hash(self, path: str, old: GroupContext, new: GroupContext) -> None:
-        if not (self.diverged or self.sealed_commit):
+        if not (self.trees.diverged or self.trees.sealed_commit):
             self.relations.pair(path, old.tree_hash, new.tree_hash)
 
     def _free(self, path: str, old: Struct, new: Struct) -> None:
@@ -339,6 +314,7 @@ class Meaning:
 _SPECIAL: dict[tuple[type, str], Callable[[Meaning, str, Any, Any], None]] = {
     (Commit, "proposals"): Meaning._proposals,
     (Commit, "path"): Meaning._path,
+    (UpdatePath, "nodes"): Meaning._path_nodes,
     (UpdatePathNode, "encrypted_path_secret"): Meaning._path_secrets,
     (Welcome, "secrets"): Meaning._secrets,
     (EncryptedGroupSecrets, "encrypted_group_secrets"): Meaning._group_secrets,
@@ -366,6 +342,11 @@ def _defect(value: Any) -> str:
 
 def _count(items: Sequence[Any]) -> str:
     return f"{len(items)} item{'s' * (len(items) != 1)}"
+
+
+def _credentials(nodes: Sequence[Node | None]) -> dict[int, bytes]:
+    leaves = enumerate(node and node.leaf_node for node in nodes[::2])
+    return {index: leaf.credential.wire for index, leaf in leaves if leaf}
 
 
 def _filled(node: Node | None) -> str:
