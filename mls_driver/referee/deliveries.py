@@ -23,9 +23,16 @@ def either(situation: str, reason: str, rule: Rule | None = None) -> Claim:
     return Claim(Duty.EITHER, reason, Violation(rule) if rule else None, situations={situation})
 
 
-def on_evidence(packets: Sequence[Sent], whole: bool = True, doubts: Iterable[str] = ()) -> Claim:
+def on_evidence(
+    ledger: Ledger,
+    actor: Actor,
+    packets: Sequence[Sent],
+    whole: bool = True,
+    doubts: Iterable[str] = (),
+) -> Claim:
     """The duty to accept, if the referee has checked all of `packets` and has no doubts."""
     doubted = set(doubts).union(*(packet.doubts for packet in packets))
+    doubted -= ledger.habits(actor.name)
     senders = tuple(dict.fromkeys(packet.sender for packet in packets))
     if doubted:
         reason = f"implementations differ on {', '.join(sorted(doubted))}, which it involves"
@@ -99,7 +106,10 @@ def unprotect(ledger: Ledger, actor: Actor, request: Any) -> Claim:
     elif sent.sequence != actor.next_read.get((era, sent.sender), 0):
         reason = "a client sets its own limit on messages out of order"
         claim = either("out-of-order", reason, rules.GENERATION)
-    return combined(on_evidence([sent]), claim)
+    evidence = on_evidence(ledger, actor, [sent])
+    evidence.situations |= {"past-epoch"} if era.number < actor.era.number else set()
+    evidence.situations |= {"read-late"} if sent.read_late else set()
+    return combined(evidence, claim)
 
 
 def is_removed_by(actor: Actor, commit: SentCommit) -> bool:
@@ -126,7 +136,9 @@ def handle_commit(ledger: Ledger, actor: Actor, request: Any) -> Claim:
     # Each member gets a ciphertext of its own, and the referee may not hold this one's key.
     path, index = commit.transition and commit.transition.path, actor.index()
     place = path.recipient(index) if path and index is not None else None
-    evidence = on_evidence([commit, *given], not path or bool(place and place[1] in commit.opened))
+    evidence = on_evidence(
+        ledger, actor, [commit, *given], not path or bool(place and place[1] in commit.opened)
+    )
     evidence.senders += commit.sources
     evidence.situations |= list_situations(given)
     if actor.removed:
@@ -163,7 +175,7 @@ def join(ledger: Ledger, actor: Actor, request: Any) -> Claim:
         if commit and commit.transition is None and Intent("add", leaf) in commit.asked:
             return Claim(Duty.UNKNOWN, "the Welcome has no entry for it", senders=(commit.sender,))
         return refuse(rules.WELCOME_ENTRY, f"the commit does not add {actor.name}'s KeyPackage")
-    claim = on_evidence([], leaf in commit.welcomed, commit.new.doubts)
+    claim = on_evidence(ledger, actor, [], leaf in commit.welcomed, commit.new.doubts)
     claim.senders = (commit.sender,)
     if commit.origin:
         old, usage = commit.origin

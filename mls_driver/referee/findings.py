@@ -25,6 +25,8 @@ class Finding(Exception):
     violation: Violation | None = None
     blame: str | None = None
     suspects: tuple[str, ...] = ()  # one of these is at fault, and a rerun may show which
+    lenient: bool = False  # the receiver may have refused for a reason that the RFC allows
+    said: str = ""  # a refusal's own words
     sender: str | None = None
     receiver: str | None = None
     # The call at which it was found
@@ -100,6 +102,7 @@ SITUATIONS = {
     "other-epoch": "the Welcome resumes another epoch than its own",
     "past-epoch": "the message is from an epoch that it has left",
     "foreign-epoch": "the message is from an epoch that it was never in",
+    "read-late": "another member has read the message after leaving its epoch",
     "out-of-order": "the message is not the sender's next",
     "new-member-add": "the proposals include an Add that the joiner signed",
     "stale-proposal": "a proposal is from another epoch",

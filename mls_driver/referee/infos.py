@@ -57,6 +57,8 @@ def follow_group_info(ledger: Ledger, sent: Sent, data: bytes, tree: bytes | Non
         _check_info(ledger, sent.sender, era, info, tree)
         _check_external_pub(ledger, era, info)
         sent.verified = ledger.checking and era.state is not None
+    if era.number == 0:  # all of it is the creator's own
+        ledger.habits(sent.sender).update(era.doubts)
     if era.commit and era.commit.effects is None:
         effects.settle(ledger, era.commit)
 

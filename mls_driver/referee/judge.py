@@ -43,8 +43,9 @@ def on_refusal(actor: str, rpc: str, claim: Claim, said: str) -> Finding:
         finding = Finding("unsupported", message, claim.violation)
     else:
         finding = Finding("fail", f"{start}, and {claim.reason}: {said}")
-        if claim.duty is Duty.UNKNOWN:
-            finding.suspects = tuple(dict.fromkeys((*claim.senders, actor)))
+        finding.suspects = tuple(dict.fromkeys((*claim.senders, actor)))
+        finding.lenient = claim.duty is Duty.OPEN
+    finding.said = said
     return _between(finding, actor, claim)
 
 

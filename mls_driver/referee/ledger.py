@@ -1,7 +1,7 @@
 """All that the referee knows about one run. It comes from requests and replies alone."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from random import Random
@@ -73,6 +73,7 @@ class SentMessage(Sent):
     plaintext: bytes
     authenticated_data: bytes
     sequence: int
+    read_late: bool = False  # by a member who had left its epoch
 
 
 @dataclass(eq=False, kw_only=True)
@@ -183,7 +184,11 @@ class Observation:
 
 
 class Ledger:
-    def __init__(self, checking: bool, now: Callable[[], int] | None) -> None:
+    def __init__(
+        self, checking: bool, now: Callable[[], int] | None, labels: Mapping[str, str]
+    ) -> None:
+        self.labels = labels  # of each actor's client
+        self._habits: dict[str, set[str]] = {}
         self.checking = checking
         self.seen = Observation()
         # Randomness goes only into the nonces of proposals that are rehearsed and never sent.
@@ -209,6 +214,10 @@ class Ledger:
         if name not in self.actors:
             self.actors[name] = Actor(name)
         return self.actors[name]
+
+    def habits(self, actor: str) -> set[str]:
+        """The doubts that this actor's client has raised itself, and so cannot refuse for."""
+        return self._habits.setdefault(self.labels.get(actor, actor), set())
 
     @contextmanager
     def judging(self, actor: str, what: str, doubts: set[str]) -> Iterator[None]:

@@ -45,6 +45,7 @@ def follow_key_package(
             ledger.policy.broken(rules.INIT_KEY_UNIQUE, "key_package.init_key")
         if suite:
             check_key_package(ledger.env, suite, key_package)
+    ledger.habits(actor.name).update(package.doubts)
     credential = leaf.credential
     if credential.credential_type == CredentialType.BASIC and (
         credential.identity != actor.name.encode()
@@ -72,6 +73,7 @@ def open_framed(
             policy.broken(rules.EXTERNAL_PUBLIC, "wire_format")
     elif content_type != ContentType.APPLICATION and private != actor.encrypt:
         sent.doubts.add("wire-format")
+        ledger.habits(actor.name).add("wire-format")
         evidence = f"it sent a {type(message).__name__}"
         ledger.seen.ignored.append(ignoring(actor.name, "encrypt_handshake", evidence))
     if era.keys:

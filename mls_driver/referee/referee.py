@@ -1,6 +1,6 @@
 """The referee of one run. It is shown each call, and sends nothing itself."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from mls_driver.interface import pb
@@ -76,11 +76,12 @@ class Referee:
 
     def __init__(
         self,
+        labels: Mapping[str, str],
         checking: bool = True,
         now: Callable[[], int] | None = None,
         encodings: Callable[[str], Sequence[str]] = lambda actor: tuple(ENCODINGS),
     ) -> None:
-        self.ledger = Ledger(checking, now)
+        self.ledger = Ledger(checking, now, labels)
         self.encodings = encodings
 
     def assess(self, name: str, rpc: str, request: Any) -> Claim:
@@ -182,6 +183,7 @@ class Referee:
     def Unprotect(self, actor: Actor, request: Any, response: Any) -> None:
         sent = self._known(self.ledger.messages, request.ciphertext)
         actor.read.add(sent)
+        sent.read_late |= sent.era is not actor.era
         stream = (sent.era, sent.sender)
         actor.next_read[stream] = max(actor.next_read.get(stream, 0), sent.sequence + 1)
         reports.check_plaintext(actor.name, sent, response.plaintext, response.authenticated_data)

@@ -68,11 +68,15 @@ def _rehearse(
     return None
 
 
-def _on_intents(ledger: Ledger, era: Era, intents: Sequence[Intent]) -> tuple[Claim, Claim | None]:
+def _on_intents(
+    ledger: Ledger, actor: Actor, era: Era, intents: Sequence[Intent]
+) -> tuple[Claim, Claim | None]:
     """The evidence on the KeyPackages among them, and the duty to refuse removing a stranger."""
     packages = [ledger.packages.get(intent.value) for intent in intents if intent.kind == "add"]
     doubts = set().union(*(package.doubts for package in packages if package))
-    evidence = on_evidence([], ledger.checking and era.state is not None and all(packages), doubts)
+    evidence = on_evidence(
+        ledger, actor, [], ledger.checking and era.state is not None and all(packages), doubts
+    )
     evidence.senders = tuple(package.owner for package in packages if package)
     removed = {intent.value for intent in intents if intent.kind == "remove"}
     roster = ledger.roster(era) if removed else None
@@ -86,7 +90,7 @@ def propose(ledger: Ledger, actor: Actor, asked: pb.ProposalDescription | Intent
     if era is None:
         return UNSEEN
     intent = asked if isinstance(asked, Intent) else asked_intent(asked, era.group_id)
-    evidence, stranger = _on_intents(ledger, era, [intent])
+    evidence, stranger = _on_intents(ledger, actor, era, [intent])
     doubtful = on_psks(actor, era, [intent.value] if intent.kind == "psk" else [])
     if not isinstance(asked, Intent):
         doubtful = doubtful or _rehearse(ledger, era, actor.index() or 0, [], [asked])
@@ -114,9 +118,9 @@ def commit(ledger: Ledger, actor: Actor, request: Any) -> Claim:
     if stale := next((proposal for proposal in listed if proposal.era is not era), None):
         return wrong_era(actor, stale.era)
     intents = [p.intent for p in listed] + [asked_intent(d, era.group_id) for d in request.by_value]
-    packages, stranger = _on_intents(ledger, era, intents)
+    packages, stranger = _on_intents(ledger, actor, era, intents)
     others = [proposal for proposal in listed if proposal.sender != actor.name]
-    evidence = on_evidence(others, packages.duty is Duty.ACCEPT, packages.situations)
+    evidence = on_evidence(ledger, actor, others, packages.duty is Duty.ACCEPT, packages.situations)
     evidence.senders += packages.senders
     evidence.situations |= list_situations(listed)
     unlisted = actor.held.difference(listed)
@@ -152,7 +156,7 @@ def from_outside(ledger: Ledger, actor: Actor, request: Any) -> Claim:
     if sent is None:
         return UNSEEN
     era, claim = sent.era, None
-    evidence = on_evidence([sent], doubts=era.doubts)
+    evidence = on_evidence(ledger, actor, [sent], doubts=era.doubts)
     if isinstance(request, pb.ExternalJoinRequest):
         extensions = unwrap(request.group_info, GroupInfo).extensions
         roster = ledger.roster(era)
@@ -163,9 +167,9 @@ def from_outside(ledger: Ledger, actor: Actor, request: Any) -> Claim:
             claim = either("identity-unique", reason, rules.IDENTITY_UNIQUE)
     elif isinstance(request, pb.ExternalSignerProposalRequest):
         packages, claim = _on_intents(
-            ledger, era, [asked_intent(request.description, era.group_id)]
+            ledger, actor, era, [asked_intent(request.description, era.group_id)]
         )
-        evidence = on_evidence([sent], doubts=era.doubts | packages.situations)
+        evidence = on_evidence(ledger, actor, [sent], doubts=era.doubts | packages.situations)
         signer = Intent("signer", ledger.signers.get(actor.name))
         if era.extensions is not None and not signer.met_by(era.extensions):
             claim = refuse(rules.EXTERNAL_INDEX, f"{actor.name} is not in external_senders")
@@ -179,7 +183,7 @@ def resume(ledger: Ledger, actor: Actor, request: Any) -> Claim:
         return UNSEEN
     encoded = request.key_packages if branch else request.key_package
     leaves = [unwrap(data, KeyPackage).leaf_node for data in encoded]
-    evidence, _ = _on_intents(ledger, era, [Intent("add", leaf) for leaf in leaves])
+    evidence, _ = _on_intents(ledger, actor, era, [Intent("add", leaf) for leaf in leaves])
     names, roster, claim = {actor.name, *map(ledger.name_of, leaves)}, ledger.roster(era), None
     if branch and roster is not None and names - roster:
         claim = refuse(rules.BRANCH_MEMBERS, f"{min(names - roster)} is not in the old group")

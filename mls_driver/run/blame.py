@@ -5,7 +5,10 @@ from dataclasses import replace
 
 from mls_driver.clients.base import Client
 from mls_driver.clients.embedded import Embedded
+from mls_driver.mls.environment import Hooks
+from mls_driver.mls.nodes import Extension, LeafNode
 from mls_driver.mls.policy import Violation
+from mls_driver.mls.registry import GREASE
 from mls_driver.mls.suites import SUITES
 from mls_driver.referee.findings import REFUSAL, SCRIPT, Finding
 from mls_driver.run.case import Options
@@ -13,14 +16,32 @@ from mls_driver.run.performance import Performance
 
 _WITNESS = "(embedded)"  # not a label that a user can give
 _MAX_SUSPECTS = 4
+_GREASE = Extension(min(GREASE), b"")
 
 
-def _rerun(failed: Performance, kept: Mapping[str, Client]) -> Performance:
+def _greased(leaf: LeafNode) -> LeafNode:
+    listed = leaf.capabilities.replace(extensions=(_GREASE.extension_type,))
+    return leaf.replace(capabilities=listed, extensions=(_GREASE,))
+
+
+# Valid choices that other senders make and the embedded client does not.
+_HABITS = {
+    "GREASE in leaves": Hooks(leaf_node=_greased),
+    "GREASE in GroupInfo": Hooks(
+        group_info=lambda info: info.replace(extensions=(*info.extensions, _GREASE))
+    ),
+    "padding": Hooks(private_content=lambda content: content.replace(padding=bytes(37))),
+}
+
+
+def _rerun(
+    failed: Performance, kept: Mapping[str, Client], hooks: Hooks | None = None
+) -> Performance:
     """The script up to the step that failed, with the embedded client as all but `kept`."""
     assert failed.step is not None
-    witness = Embedded(_WITNESS)
+    witness = Embedded(_WITNESS, hooks)
     cast = {actor: kept.get(actor, witness) for actor in failed.cast}
-    run = failed.run if kept or failed.run.suite in SUITES else replace(failed.run, suite=1)
+    run = failed.run if failed.run.suite in SUITES else replace(failed.run, suite=1)
     again = Performance(run, cast, Options(failed.options.seed), failed.steps[: failed.step + 1])
     for _ in again:
         pass
@@ -28,17 +49,47 @@ def _rerun(failed: Performance, kept: Mapping[str, Client]) -> Performance:
 
 
 def _outcome(again: Performance) -> str:
-    if again.finding is None:
+    if again.finding is None or again.complete:
         return "the step passes"
     return f"step {again.step} gives {again.finding.verdict}: {again.finding.message}"
 
 
 def _suspects(failed: Performance, finding: Finding) -> list[str]:
-    """The first and the last suspect on each client."""
+    """The last and the first suspect on each client."""
     firsts = {failed.cast[actor].label: actor for actor in reversed(finding.suspects)}
     lasts = {failed.cast[actor].label: actor for actor in finding.suspects}
     chosen = list(dict.fromkeys([*lasts.values(), *firsts.values()]))
     return chosen[: max(_MAX_SUSPECTS, len(lasts))]
+
+
+def _against(actor: str, again: Performance) -> Finding | None:
+    """The rerun's failure, if `actor` had a part in it. All the others were the embedded client."""
+    found = again.finding
+    if found and found.verdict == "fail" and (found.blame == actor or actor in found.suspects):
+        return found
+    return None
+
+
+def _try_alone(
+    failed: Performance, finding: Finding, actor: str, shown: list[str]
+) -> Finding | None:
+    """The evidence that `actor` causes this failure with no help from another client."""
+    client = failed.cast[actor]
+    again = _rerun(failed, {actor: client})
+    shown.append(f"with only {actor} on {client.label}, {_outcome(again)}")
+    evidence = _against(actor, again)
+    if evidence and again.step == failed.step:
+        if evidence.blame == actor == finding.sender:  # the referee now sees what it sent
+            return evidence
+        return evidence if evidence.rpc == finding.rpc and not evidence.lenient else None
+    if not (again.complete and finding.said and actor == finding.receiver):
+        return None
+    for habit, hooks in _HABITS.items():
+        evidence = _against(actor, _rerun(failed, {actor: client}, hooks))
+        if evidence and evidence.said == finding.said:
+            shown.append(f"it refuses in the same words once the embedded client uses {habit}")
+            return evidence
+    return None
 
 
 def settle(failed: Performance) -> list[str]:
@@ -56,22 +107,13 @@ def settle(failed: Performance) -> list[str]:
         return shown
     if refusal:
         return []
-    convicted: dict[str, Finding] = {}
-    for actor in _suspects(failed, finding) if failed.run.suite in SUITES else ():
-        client = failed.cast[actor]
-        again = _rerun(failed, {actor: client})
-        shown.append(f"with only {actor} on {client.label}, {_outcome(again)}")
-        evidence = again.finding
-        if not evidence or evidence.verdict != "fail" or again.step != failed.step:
-            continue
-        # Every other role was the embedded client's, and it passes the script alone.
-        if evidence.blame == actor or actor in evidence.suspects:
-            convicted[actor] = evidence
-    labels = {failed.cast[actor].label for actor in convicted}
-    if len(labels) == 1:
+    suspects = _suspects(failed, finding) if failed.run.suite in SUITES else []
+    tried = {actor: _try_alone(failed, finding, actor, shown) for actor in suspects}
+    convicted = {actor: evidence for actor, evidence in tried.items() if evidence}
+    if len({failed.cast[actor].label for actor in convicted}) == 1:
         finding.blame, evidence = next(iter(convicted.items()))
         finding.violation = evidence.violation or Violation(REFUSAL)
-        finding.message += f". {finding.blame} fails this step against the embedded client too"
-    elif len({client.label for client in failed.cast.values()}) == 1:
+        finding.message += f". {finding.blame} fails against the embedded client too"
+    elif len({client.label for client in failed.cast.values()}) == 1 and not finding.lenient:
         finding.blame = finding.suspects[-1]  # no other client took part
     return shown

@@ -48,6 +48,7 @@ class Performance:
         self.steps = steps
         self.finding: Finding | None = None
         self.step: int | None = None  # where the finding arose
+        self.complete = False  # every step ran, though the run may still not pass
         self.closing_calls: list[CallRecord] = []
         self._drawn: set[Era] = set()
 
@@ -97,6 +98,7 @@ class Performance:
             yield self._record(step, actions)
             if self.finding:
                 break
+        self.complete = self.finding is None
         # Once a client has ignored a request, the script's own assumptions no longer hold.
         if stage.shortfalls and (self.finding is None or self.finding.is_about_script()):
             self.finding, self.step = stage.shortfalls[0], first_shortfall

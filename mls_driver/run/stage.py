@@ -42,7 +42,10 @@ class Stage:
         self.sessions = sessions  # by label
         self.options = options
         self.referee = Referee(
-            options.referee, lambda: int(time.time()), lambda a: cast[a].profile.key_encodings
+            {actor: client.label for actor, client in cast.items()},
+            options.referee,
+            lambda: int(time.time()),
+            lambda a: cast[a].profile.key_encodings,
         )
         self.ids: dict[tuple[str, str], int] = {}  # by actor and kind. Zero is a valid id.
         self.to_free: dict[str, dict[int, str]] = {label: {} for label in sessions}
@@ -89,7 +92,8 @@ class Stage:
         except Finding as finding:
             finding.actor, finding.rpc = finding.actor or actor, rpc
             finding = self._excused(finding, actor, rpc, claim)
-            if finding.verdict != "unsupported" or rpc not in _READS:
+            # A server that wrongly accepts a message may have spent another member's key on it.
+            if finding.verdict != "unsupported" or rpc not in _READS or outcome == "refuse":
                 raise finding from None
             self._fall_short(finding)
             raise Declined from None
