@@ -77,7 +77,7 @@ def command(
             save.mkdir(parents=True, exist_ok=True)
             if not os.access(save, os.W_OK):
                 raise InputError(f"{save}: permission denied")
-        header = workload.header(plan.clients, options)
+        header = workload.header(plan.clients, options, fail_fast)
         handshakes = [mode for mode in HANDSHAKES if handshake in (None, "both", mode)]
         fuzzer = Fuzzer(plan.clients, suites, handshakes, options)
         progress, found = Progress(runs or 0, sys.stderr, enabled=not quiet), 0

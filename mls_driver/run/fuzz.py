@@ -38,6 +38,16 @@ class Case:
         actors = {actor: self.cast.get(actor, first) for actor in script.actors}
         return Run(number, script, self.suite, self.handshake, actors)
 
+    def identity(self) -> str:
+        return str((self.world.steps, self.suite, self.handshake, self.cast))
+
+
+@dataclass(frozen=True)
+class Trial:
+    case: Case
+    outcome: Outcome
+    cause: tuple[str, ...]  # empty unless it failed
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -51,7 +61,7 @@ class Finding:
         """Fit for a file, and different for different findings."""
         run, result = self.outcome.run, self.outcome.result
         words = re.findall(r"[A-Za-z0-9]+", result.get("rule") or result["verdict"])
-        identity = str((self.case.world.steps, cause_of(run, result))).encode()
+        identity = str((self.case.identity(), cause_of(run, result))).encode()
         return "-".join([*words, hashlib.sha256(identity).hexdigest()[:6]])
 
     def file(self, rerun: str) -> str:
@@ -90,19 +100,20 @@ class Fuzzer:
         # In batches, so that the servers are left to the shrinker while it works.
         while batch := list(islice(cases, jobs * (_BATCH_A_CORE if in_process else 2))):
             failures = []
-            with closing(spread(lambda item: self._try(*item), batch, jobs)) as outcomes:
-                for (_, case), outcome in zip(batch, outcomes, strict=True):
+            with closing(spread(lambda item: self._try(*item), batch, jobs)) as trials:
+                for trial in trials:
+                    outcome = trial.outcome
                     self.summary.add(outcome.run, outcome.result, outcome.incidents)
                     if outcome.result["verdict"] == "skip":  # a server is down for good
                         self.summary.stopped = outcome.result["message"]
-                    if outcome.result["verdict"] in FAILING:
-                        failures.append((case, outcome))
+                    if trial.cause and trial.cause not in self._causes:
+                        self._causes.add(trial.cause)
+                        failures.append(trial)
                     else:
                         yield None
                     if time.monotonic() > deadline:
                         break
-            for case, outcome in failures:
-                yield self._examine(case, outcome)
+            yield from map(self._shrink, failures)
             if self.summary.stopped or time.monotonic() > deadline:
                 return
 
@@ -118,40 +129,39 @@ class Fuzzer:
             cast = {name: random.choice(pool) for name in (*NAMES, SIGNER)}
             yield Case(self._scenarios.draw(), suite, random.choice(self.handshakes), cast)
 
-    def _try(self, number: int, case: Case) -> Outcome:
+    def _try(self, number: int, case: Case) -> Trial:
         outcome = perform(case.run(number), self.clients, self.options)
+        trial = Trial(
+            case, outcome, _cause(outcome) if outcome.result["verdict"] in FAILING else ()
+        )
         outcome.steps.discard()
-        return outcome
+        return trial
 
-    def _examine(self, case: Case, outcome: Outcome) -> Finding | None:
-        cause = cause_of(outcome.run, outcome.result)
-        if cause in self._causes:
-            return None
-        self._causes.add(cause)
+    def _shrink(self, failure: Trial) -> Finding:
         deadline = time.monotonic() + SHRINK_SECONDS
-        best = Finding(case, outcome, case, repeats=False)
-        tried = set()
-        progress = True
-        while progress:
-            progress = False
-            for candidate in self._simpler(best):
-                key = str(
-                    (candidate.world.steps, candidate.suite, candidate.handshake, candidate.cast)
-                )
-                if key in tried or time.monotonic() > deadline:
-                    continue
+        best, tried = failure, set()
+        # After a gain, go on from the same place in the list: what came before has just been
+        # tried on nearly the same case. A round with no gain is the last.
+        place, gained = 0, False
+        candidates = list(self._simpler(best))
+        while time.monotonic() < deadline and (place < len(candidates) or gained):
+            if place >= len(candidates):
+                place, gained = 0, False
+            candidate = candidates[place]
+            if (key := candidate.identity()) not in tried:
                 tried.add(key)
-                again = self._try(0, candidate)
-                if cause_of(again.run, again.result) == cause:
-                    best, progress = Finding(candidate, again, case, repeats=True), True
-                    break
-        return best
+                if (trial := self._try(0, candidate)).cause == failure.cause:
+                    best, gained = trial, True
+                    candidates = list(self._simpler(best))
+                    continue
+            place += 1
+        return Finding(best.case, best.outcome, failure.case, repeats=best is not failure)
 
-    def _simpler(self, finding: Finding) -> Iterator[Case]:
-        case, step = finding.case, finding.outcome.result.get("step")
+    def _simpler(self, failure: Trial) -> Iterator[Case]:
+        case, step = failure.case, failure.outcome.result.get("step")
         # This is the first trial, so it also shows whether the failure repeats.
         yield case if step is None else replace(case, world=up_to(case.world, step))
-        actors = finding.outcome.run["actors"]
+        actors = failure.outcome.run["actors"]
         labels = [label for label in self.clients if label in actors.values()]
         if self.suites[0] < case.suite and set(labels) <= set(self._pool(self.suites[0])):
             yield replace(case, suite=self.suites[0])
@@ -165,3 +175,13 @@ class Fuzzer:
             main = max(labels, key=list(actors.values()).count)
             for actor in (actor for actor, label in actors.items() if label != main):
                 yield replace(case, cast=actors | {actor: main})
+
+
+def _cause(outcome: Outcome) -> tuple[str, ...]:
+    """A refusal is known by the client's own words, as ours vary with the evidence."""
+    result = outcome.result
+    if result.get("rpc") and result.get("blame") == result.get("client"):
+        last = [step for step in outcome.steps if step["index"] == result.get("step")]
+        if errors := [call["error"] for step in last for call in step["calls"] if "error" in call]:
+            result = result | {"message": errors[-1]}
+    return cause_of(outcome.run, result)

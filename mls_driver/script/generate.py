@@ -74,9 +74,9 @@ class Scenarios:
     def _changes(self, world: World, committer: str) -> list[Change]:
         random = self.random
         rest = world.members(committer)
-        # Removing a run of neighbours blanks whole subtrees, which scattered removals rarely do.
-        start = random.randrange(len(rest) or 1)
-        removed = rest[start : start + random.choice((0, 0, 1, 1, 2, 3, 4))]
+        removed = random.sample(rest, min(len(rest), random.choice((0, 0, 1, 1, 2, 3))))
+        if random.random() < 0.3:
+            removed = self._copath_subtree(world, committer)
         updated = random.sample(rest, min(len(rest), random.choice((0, 0, 1, 2))))
         added = _outsiders(world)[: random.choice((0, 0, 1, 1, 2, 3))]
         wanted = [
@@ -91,6 +91,12 @@ class Scenarios:
         ]
         random.shuffle(wanted)
         return [Change(kind, name, self._sender(world, kind, name)) for kind, name in wanted]
+
+    def _copath_subtree(self, world: World, committer: str) -> list[str]:
+        """The members under one node of the copath. Scattered removals rarely blank all of them."""
+        height = self.random.randrange((len(world.leaves) - 1).bit_length() or 1)
+        start = (world.leaves.index(committer) >> height ^ 1) << height
+        return [name for name in world.leaves[start : start + (1 << height)] if name]
 
     def _sender(self, world: World, kind: str, target: str) -> str:
         if kind == "update":

@@ -81,6 +81,10 @@ def _plainer(move: Move, members: list[str]) -> Iterator[Move]:
     changes = move.changes
     by_value = tuple(replace(change, sender="") for change in changes)
     yield replace(move, changes=by_value, options=frozenset())
+    # A committer may put references before values or after, which decides the joiners' leaves.
+    for references_first in (True, False):
+        ordered = sorted(changes, key=lambda change: bool(change.sender), reverse=references_first)
+        yield replace(move, changes=tuple(replace(change, sender="") for change in ordered))
     yield replace(move, options=frozenset())
     for kind in dict.fromkeys(change.kind for change in changes):
         yield replace(move, changes=tuple(change for change in changes if change.kind != kind))
