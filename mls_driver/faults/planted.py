@@ -45,7 +45,7 @@ def _padded(tree: RatchetTree, n_leaves: int) -> list[Content]:
     return contents + [None] * (tree_math.node_width(n_leaves) - len(contents))
 
 
-def _extra_root_secret(secret: bytes, tree: RatchetTree, *_: bytes) -> bytes:
+def _extra_root_secret(secret: bytes, tree: RatchetTree, _: bytes) -> bytes:
     filtered_out = tree.root.content is None
     return tree.suite.derive_secret(secret, b"path") if filtered_out else secret
 
@@ -116,6 +116,12 @@ BUGS: dict[str, Bug] = {
         "7.4",
         rules.CONFIRMATION_TAG,
         commit_secret=_extra_root_secret,
+    ),
+    "commit-secret-short": _bug(
+        "Takes the last path secret as the commit secret, one derivation short",
+        "12.4.2",
+        rules.CONFIRMATION_TAG,
+        commit_secret=lambda _secret, _tree, last: last,
     ),
     "missing-path": _bug(
         "Sends no path, even where the proposals require one",
