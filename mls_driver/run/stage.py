@@ -36,15 +36,21 @@ class StepLog:
 
 class Stage:
     def __init__(
-        self, cast: Mapping[str, Client], sessions: Mapping[str, Call], options: Options
+        self,
+        cast: Mapping[str, Client],
+        sessions: Mapping[str, Call],
+        options: Options,
+        live: bool = True,
     ) -> None:
+        """Unless `live`, the calls come from a recording: of another day, with its own probes."""
+        self.live = live
         self.cast = cast  # by actor
         self.sessions = sessions  # by label
         self.options = options
         self.referee = Referee(
             {actor: client.label for actor, client in cast.items()},
             options.referee,
-            lambda: int(time.time()),
+            (lambda: int(time.time())) if live else None,
             lambda a: cast[a].profile.key_encodings,
         )
         self.ids: dict[tuple[str, str], int] = {}  # by actor and kind. Zero is a valid id.
@@ -97,7 +103,8 @@ class Stage:
                 raise finding from None
             self._fall_short(finding)
             raise Declined from None
-        self._probe(actor)
+        if self.live:
+            self.probe(actor)
         return response
 
     def _decide(
@@ -210,7 +217,7 @@ class Stage:
             note["rule"], note["section"] = violation.rule.id, violation.rule.section
         self.log.notes.append(note)
 
-    def _probe(self, actor: str) -> None:
+    def probe(self, actor: str) -> None:
         """Asks for a GroupInfo where the referee cannot see the tree otherwise."""
         if not self.referee.wants_group_info(actor):
             return

@@ -1,0 +1,66 @@
+"""`mls-driver audit`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from mls_driver.cli import options as shared
+
+
+@click.command("audit")
+@click.argument("path", metavar="TRANSCRIPT", type=click.Path(allow_dash=True))
+@click.option(
+    "--profiles", multiple=True, type=shared.FILE, metavar="FILE", help="More client profiles."
+)
+@shared.output_options
+def command(
+    path: str,
+    profiles: tuple[Path, ...],
+    form: str | None,
+    output: Path | None,
+    quiet: bool,
+    verbose: bool,
+) -> None:
+    """Referee a recording offline, ours or the Go runner's.
+
+    It writes the transcript again with the referee's verdicts. The Go runner's output and a
+    recording made with --rpc get every check; any other gets those that need no secret.
+    """
+    from mls_driver.cli import driving
+    from mls_driver.cli.output import check_output, open_output
+    from mls_driver.clients.profiles import Profiles
+    from mls_driver.errors import InputError
+    from mls_driver.report.audit import audit_lines, closing_lines
+    from mls_driver.run.audit import Audit
+    from mls_driver.run.summary import Summary
+    from mls_driver.transcript.reader import open_transcript
+    from mls_driver.transcript.writer import encode
+
+    check_output(output, [path])
+    summary = Summary()
+    with open_transcript(path) as transcript:
+        audit = Audit(transcript.header, Profiles(profiles))
+        with open_output(output) as stream:
+            as_text = form == "text" or (form is None and stream.isatty())
+            for recorded in transcript.runs():
+                try:
+                    result = audit.judge(recorded)
+                except ValueError as error:
+                    place = f"{transcript.name}: run {recorded.run['run']}"
+                    raise InputError(f"{place} is not a whole recording: {error}") from None
+                if as_text:
+                    lines = audit_lines(recorded.run, result, quiet, verbose)
+                    stream.writelines(f"{line}\n".encode() for line in lines)
+                else:
+                    stream.write(b"" if summary.counts else encode(audit.own_header()))
+                    stream.write(encode(recorded.run))
+                    stream.writelines(map(encode, recorded.steps))
+                    stream.write(encode(result))
+                summary.add(recorded.run, result)
+            if summary.counts and not as_text:
+                stream.write(encode(summary.record()))
+            stream.flush()
+    if not (quiet and summary.succeeded and not transcript.truncated):
+        driving.say(closing_lines(summary, audit.packets, transcript.truncated, verbose))
+    sys.exit(0 if summary.succeeded else 1)
