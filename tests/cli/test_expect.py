@@ -54,7 +54,7 @@ def test_the_first_difference_is_named_by_its_line(cli, tmp_path, recording):
         (["--handshake", "public"], "private is no longer run"),
         (["--suite", 2, "--suite", 3], "no more runs, but now"),
         (["-e", "Cab"], "line 2: was shorthand/Cab;Cac"),
-        (["--seed", 1], "outputs.keyPackage"),
+        (["--seed", 1], "line 3: "),
     ],
 )
 def test_the_command_line_overrides_the_recording(cli, tmp_path, recording, options, problem):
