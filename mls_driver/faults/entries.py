@@ -15,6 +15,9 @@ from mls_driver.mls.resumption import BRANCH, REINIT
 from mls_driver.mls.suites import SUITES
 from mls_driver.mls.welcome import export_tree
 
+# Test servers expect the ReInit in a message of its own.
+REINIT_COMMIT = Commit(proposals=[items.sent(items.reinit())])
+
 
 @dataclass(frozen=True, eq=False)
 class Entry(Recipe):
@@ -95,7 +98,7 @@ class Reinitializing(Entry):
 
     def stage(self, forger: Forger, subject: Subject) -> Offer:
         self.admit(forger, subject)
-        commit, proposals, packet = Commit(proposals=[items.reinit()]).send(forger, subject)
+        commit, proposals, packet = REINIT_COMMIT.send(forger, subject)
         forger.enter(commit)
         authenticator = forger.secrets.epoch_authenticator
         reply, package = subject.handle_reinit(proposals, packet, authenticator)

@@ -39,6 +39,7 @@ class Recipe(ABC):
     edits: Edits = field(default_factory=dict)
     wire: Edit = lambda packet, _: packet
     handshake: str = ""  # the one mode in which it makes sense, if there is only one
+    situation: str = ""  # as profiles name it: a server with a limit there is not tried
     group_extensions: Callable[[Forger], Extensions] = lambda _: ()
     history: Sequence["Commit"] = ()  # valid commits that come first
 

@@ -68,6 +68,9 @@ class Bench:
         self._sound: set[tuple[Recipe, Setting]] = set()
 
     def run(self, fault: Fault, setting: Setting) -> Result:
+        for limit in self.client.profile.limits:
+            if limit.situation and limit.situation == fault.control.situation:
+                return Result("unsupported", limit.reason)
         try:
             self._check_control(fault.control, setting)
         except _Failure as failure:

@@ -3,7 +3,7 @@
 The client decrypts Ana's path at the root, as the second of two recipients, and Eve's at node 9.
 """
 
-from mls_driver.faults.catalogue.controls import COMMIT, EXTENSIONS, REMOVE, UPDATE
+from mls_driver.faults.catalogue.controls import COMMIT, NO_EXTENSIONS, REMOVE, UPDATE
 from mls_driver.faults.edits import alter, at, flip, key_of, put, shorten
 from mls_driver.faults.fault import SENDER_ONLY, signed
 from mls_driver.faults.forger import ANA, CAT, EVE, ROOT, Forger
@@ -40,7 +40,7 @@ FAULTS = [
     signed("path-missing-update", rules.PATH_REQUIRED, 75, "A commit of an Update has no path",
            UPDATE, use_path=_NO_PATH, reason=_NEEDS_PATH),
     signed("path-missing-extensions", rules.PATH_REQUIRED, 75,
-           "A commit of a GroupContextExtensions has no path", EXTENSIONS, use_path=_NO_PATH,
+           "A commit of a GroupContextExtensions has no path", NO_EXTENSIONS, use_path=_NO_PATH,
            may="Section 12.4 requires a path here, and the steps of section 12.4.2 do not."),
 
     signed("path-leaf-same-key", rules.PATH_LEAF_KEY, 77, "A path's leaf keeps its encryption key",

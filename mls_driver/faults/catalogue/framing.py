@@ -48,7 +48,9 @@ PRIVATE_PROPOSAL = PROPOSAL.but(handshake="private")
 FROM_SIGNER = Commit(
     group_extensions=items.with_signer, proposals=[sent(remove(CAT), SIGNER, EXTERNAL)], by=EVE
 )
-FROM_NEW_MEMBER = Commit(proposals=[sent(add(FAY), FAY, NEW_MEMBER_PROPOSAL)])
+FROM_NEW_MEMBER = Commit(
+    proposals=[sent(add(FAY), FAY, NEW_MEMBER_PROPOSAL)], situation="new-member-add"
+)
 
 
 def _proposal_packet(forger: Forger) -> bytes:

@@ -5,6 +5,7 @@ from mls_driver.faults.catalogue.controls import (
     COMMIT,
     EXTENSIONS,
     EXTERNAL_COMMIT,
+    NO_EXTENSIONS,
     PROPOSAL,
     REMOVE,
     UPDATE,
@@ -20,6 +21,7 @@ from mls_driver.faults.edits import (
     shorten,
     signed_by,
 )
+from mls_driver.faults.entries import REINIT_COMMIT
 from mls_driver.faults.fault import APPLICATION, SENDER_ONLY, signed, valid
 from mls_driver.faults.forger import ANA, BEN, BLANK, CAT, FAY, GUS, Forger
 from mls_driver.faults.items import (
@@ -53,7 +55,6 @@ from mls_driver.mls.resumption import BRANCH, REINIT
 
 PSK = Commit(proposals=[psk()])
 RESUMPTION = Commit(proposals=[resumption(ResumptionPSKUsage.APPLICATION)])
-REINIT_COMMIT = Commit(proposals=[reinit()])
 REJOIN = ExternalCommit(by=CAT, proposals=[external_init, remove(CAT)])
 
 _LIST = "Section 12.2: a commit with such a list MUST be rejected as invalid."
@@ -93,7 +94,7 @@ FAULTS = [
     signed("psk-usage-branch", rules.PSK_BRANCH, (48, 52), "An ordinary commit uses a branch PSK",
            RESUMPTION, proposals=[resumption(BRANCH)], reason=_SINGLE),
     signed("reinit-lower-version", rules.REINIT_VERSION, (50, 52), "A ReInit names version 0",
-           REINIT_COMMIT, proposals=[edited(reinit(), put("version", 0))], reason=_SINGLE),
+           REINIT_COMMIT, proposals=[sent(edited(reinit(), put("version", 0)))], reason=_SINGLE),
     signed("required-extension", rules.NEW_REQUIRED, (51, 52),
            "A commit requires an extension type that no member supports",
            EXTENSIONS, proposals=[extensions(required(extension_types=(UNKNOWN,)))],
@@ -112,9 +113,9 @@ FAULTS = [
           may="Section 11.1 takes default types as supported, and section 7.3 wants each listed."),
     signed("extensions-unsupported", rules.GROUP_EXTENSION, 115,
            "A commit sets a group extension that no member supports",
-           EXTENSIONS, proposals=[extensions(Extension(UNKNOWN, b""))], may=_SUPPORT),
+           NO_EXTENSIONS, proposals=[extensions(Extension(UNKNOWN, b""))], may=_SUPPORT),
     signed("extensions-grease", rules.GROUP_GREASE, 115, "A commit sets a GREASE group extension",
-           EXTENSIONS, proposals=[extensions(Extension(GREASE, b""))], may=_SUPPORT),
+           NO_EXTENSIONS, proposals=[extensions(Extension(GREASE, b""))], may=_SUPPORT),
     signed("extensions-type-twice", rules.EXTENSION_UNIQUE, 4,
            "A commit sets one group extension twice",
            EXTENSIONS, proposals=[extensions(required(), required())], may=SENDER_ONLY),
@@ -146,14 +147,14 @@ FAULTS = [
            ADD, proposals=[add(CAT)], reason=_LIST),
     valid("add-removed-member", rules.ADD_MEMBER, 57,
           "A commit removes a member and adds it again", ADD, proposals=[add(CAT), remove(CAT)],
-          reason="Section 12.2 allows the Add when the same list removes that client."),
+          may="Section 12.2 allows it, and section 7.3 compares a new key with every member's."),
     signed("psk-twice", rules.PSK_TWICE, 58, "A commit names one PreSharedKeyID twice",
            Commit(proposals=[psk(), psk(b"second")]), proposals=[psk(), psk()], reason=_LIST),
     signed("extensions-twice", rules.EXTENSIONS_TWICE, 59,
            "A commit has two GroupContextExtensions", EXTENSIONS,
            proposals=[extensions(required()), extensions(required())], reason=_LIST),
     signed("reinit-with-add", rules.REINIT_ALONE, 60, "A commit has a ReInit and an Add",
-           REINIT_COMMIT, proposals=[reinit(), add()], reason=_LIST),
+           REINIT_COMMIT, proposals=[sent(reinit()), add()], reason=_LIST),
     signed("member-external-init", rules.MEMBER_EXTERNAL_INIT, 61,
            "A member commits an ExternalInit", COMMIT, proposals=[external_init], reason=_LIST),
     valid("proposal-left-out", rules.REFERENCE, (), "A commit leaves out a proposal that was sent",
