@@ -18,10 +18,12 @@ from mls_driver.mls.messages import (
     GroupContext,
     GroupContextExtensions,
     GroupInfo,
+    PreSharedKey,
     PrivateMessage,
     ProposalOrRef,
     PublicMessage,
     ReInit,
+    Remove,
     UpdatePath,
     UpdatePathNode,
     Welcome,
@@ -230,18 +232,24 @@ class Meaning:
         lasting = ("signature_key", "credential", "capabilities")
         self._struct(path, old, new, lasting if creator or self.trees.diverged else None)
 
-    def _proposals(self, path: str, old: Commit, new: Commit) -> None:
-        def key(side: int, item: ProposalOrRef) -> tuple[int, float]:
-            if isinstance(proposal := item.proposal, Add):
-                return proposal.proposal_type, self.relations.rank(
-                    side, proposal.key_package.init_key
-                )
-            if proposal:
-                return proposal.proposal_type, 0
-            return 0, self.relations.rank(side, item.reference)
+    def _sorting(self, side: int, item: ProposalOrRef) -> tuple[float, ...]:
+        """A key that sorts the proposals of both runs alike."""
+        proposal, rank = item.proposal, self.relations.rank
+        if proposal is None:
+            return 0, rank(side, item.reference)
+        within: tuple[float, ...] = ()
+        if isinstance(proposal, Add):
+            within = (rank(side, proposal.key_package.init_key),)
+        elif isinstance(proposal, PreSharedKey):
+            within = rank(side, proposal.psk.psk_id), proposal.psk.psk_epoch
+        elif isinstance(proposal, Remove):
+            leaf = proposal.removed
+            within = (leaf if side else self.trees.seats.get(leaf, leaf),)
+        return proposal.proposal_type, *within
 
+    def _proposals(self, path: str, old: Commit, new: Commit) -> None:
         joiners = []
-        for place, a, b in self.in_any_order(path, old.proposals, new.proposals, key):
+        for place, a, b in self.in_any_order(path, old.proposals, new.proposals, self._sorting):
             self._struct(place, a, b)
             if isinstance(a.proposal, Add) or a.reference in self._adds:
                 joiners.append(b)
