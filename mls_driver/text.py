@@ -58,5 +58,7 @@ def _syntax_problem(error: json.JSONDecodeError) -> str:
             cause = "the file ends before its last list or object is closed"
         elif not rest[0].isprintable():
             cause = f"JSON does not allow the character U+{ord(rest[0]):04X} here"
+        else:
+            cause += f", found {rest[:20].splitlines()[0]!r}"
     line, column = text.count("\n", 0, at) + 1, at - text.rfind("\n", 0, at)
     return f"line {line}, column {column}: {cause}"

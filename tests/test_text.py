@@ -20,6 +20,7 @@ def test_printable_escapes_what_a_terminal_would_act_on():
         ('{"a":\u00a01}'.encode(), "line 1, column 6: JSON does not allow the character U+00A0"),
         (b'{"a": [1', "line 1, column 9: the file ends before"),
         (b'{\n"a": "caf\xe9"}', "line 2: this is not UTF-8 text"),
+        (b"```json\n{}", "line 1, column 1: Expecting value, found '```json'"),
         (b" \n", "the file is empty"),
         (b"[" * 500_000, "lists and objects are nested too deeply"),
         (b"9" * 5000, "Exceeds the limit"),

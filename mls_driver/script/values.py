@@ -318,8 +318,9 @@ class Record(Kind):
                 reading.report(f"unknown key{suggest(name, names)}", dot + name[:60])
             elif (first := given.setdefault(key.attribute or key.name, name)) != name:
                 reading.report(f"give this or {show(first)}, not both", dot + name)
-            elif item is not None or key.required:  # Go writes an empty list as null
-                parsed = reading.read(key.kind, item, dot + name)
+            else:
+                nil = item is None and isinstance(key.kind, ListOf)  # as Go writes an empty list
+                parsed = reading.read(key.kind, [] if nil else item, dot + name)
                 if parsed is not None and key.attribute:
                     found[key.attribute] = parsed
         for key in self.keys:

@@ -97,6 +97,7 @@ def test_reinit_takes_everyone_named_as_one_set():
 MISTAKES = [
     ([step("comit", "a")], 'action: unknown value "comit"; did you mean "commit"?'),
     ([{"actor": "a"}], "action: this key is missing"),
+    ([step("commit", "a", byValue=None, expect={"epoch": None})], "expect.epoch: expected a"),
     ([7], "expected an object, found 7"),
     ([step("commit", "a", forcPath=True)], 'forcPath: unknown key; did you mean "forcePath"?'),
     ([step("commit", "a", forcePath="yes")], 'forcePath: expected true or false, found "yes"'),
