@@ -23,6 +23,7 @@ class PrivateKey:
 
 class Curve(ABC):
     size: int  # of a private key
+    form: str  # of a public key, in words
     order: int | None = None  # a private key is below this, if the curve restricts it
 
     @abstractmethod
@@ -86,6 +87,7 @@ class RawCurve(Curve):
         self.private_type = private
         self.public_type = public
         self.size = size
+        self.form = f"{size} bytes"
 
     def _private(self, secret: bytes) -> PrivateKey:
         key = self.private_type.from_private_bytes(secret)
@@ -101,6 +103,7 @@ class NistCurve(Curve):
         self.hash = hash
         self.size = (curve.key_size + 7) // 8
         self.order = curve.group_order
+        self.form = f"an uncompressed point on P-{curve.key_size}"
 
     def _private(self, secret: bytes) -> PrivateKey:
         scalar = int.from_bytes(secret)  # of any width: implementations drop leading zeros

@@ -102,7 +102,7 @@ def _package_is_signed(suite: CipherSuite, package: KeyPackage) -> bool:
 
 def check_encryption_key(suite: CipherSuite, key: bytes, field: str, policy: Policy) -> None:
     if not suite.hpke.curve.is_public_key(key):
-        policy.broken(rules.KEY_VALID, field, found=key)
+        policy.broken(rules.KEY_VALID, field, suite.hpke.curve.form, key)
 
 
 def check_features(leaf: LeafNode, field: str, policy: Policy) -> None:
@@ -161,9 +161,9 @@ def check_leaf(
         policy.broken(rules.LEAF_SOURCE, f"{field}.leaf_node_source", source.name.lower(), found)
     check_encryption_key(suite, leaf.encryption_key, f"{field}.encryption_key", policy)
     if not leaf_is_signed(suite, leaf, group_id, leaf_index):
-        valid_key = suite.signature.is_public_key(leaf.signature_key)
-        if not valid_key:
-            policy.broken(rules.KEY_VALID, f"{field}.signature_key", found=leaf.signature_key)
+        key, curve = leaf.signature_key, suite.signature
+        if not curve.is_public_key(key):
+            policy.broken(rules.KEY_VALID, f"{field}.signature_key", curve.form, key)
         policy.broken(rules.LEAF_SIGNATURE, f"{field}.signature")
     check_features(leaf, field, policy)
     if leaf.credential.credential_type == CredentialType.X509:

@@ -96,7 +96,7 @@ LIFETIME = _should("leaf-lifetime", "7.3", "the present time is inside a leaf's 
 UPDATE_KEY = _must("update-key", "7.3", "an Update changes the encryption key")
 SIGNATURE_KEY_UNIQUE = _must("signature-key-unique", "7.3", "no two leaves share a signature key")
 LEAF_KEY_UNIQUE = _must("leaf-key-unique", "7.3", "no two leaves share an encryption key")
-KEY_VALID = _must("key-valid", "10", "a public key is valid for the cipher suite")
+KEY_VALID = _must("key-valid", "5.1.1", "a public key is valid for the cipher suite")
 
 # KeyPackages
 PACKAGE_SUITE = _must("key-package-suite", "10.1", "a KeyPackage has the group's cipher suite")

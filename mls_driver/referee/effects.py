@@ -127,7 +127,7 @@ def _compare(ledger: Ledger, sent: SentCommit, done: set[Intent]) -> None:
         raise Violation(REQUEST, "commit.proposals", _show(set(sent.asked)), _show(extra))
     missing = set(sent.asked) - done
     missing -= {i for i in conflicts(sent.asked, sent.sender) if i.kind != "remove"}
-    if missing:
+    if missing and not sent.invalid_list:
         finding = ignoring(sent.sender, "a proposal", f"its commit lacks {_show(missing)}")
         if sent.committer is not None or any(intent.kind != "psk" for intent in missing):
             raise finding  # the steps that follow would count on it

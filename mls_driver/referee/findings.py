@@ -52,7 +52,7 @@ def describe_finding(
     result["message"] = finding.message
     actors = {"client": finding.actor, "sender": finding.sender, "receiver": finding.receiver}
     details = {key: labels[actor] for key, actor in actors.items() if actor}
-    details |= {"rpc": finding.rpc or "", "log": finding.log}
+    details |= {"rpc": finding.rpc or "", "log": finding.log, "said": finding.said}
     if violation:
         details |= {key: getattr(violation, key) for key in ("field", "expected", "found")}
     result.update({key: value for key, value in details.items() if value})  # type: ignore[typeddict-item]
@@ -95,7 +95,7 @@ SITUATIONS = {
     "retry": "the packets, or others that bear on them, were in a call that it refused",
     "own-removal": "the commit removes it",
     "group-over": "it has been removed, or its group has committed a ReInit",
-    "external-tree": "it joined with a tree from outside the Welcome",
+    "external-tree": "it joins, or has joined, with a tree from outside the Welcome",
     "branched": "it is in a group made by branching",
     "reinitialized": "it is in a group made by reinitializing",
     "branch-extensions": "a branch has other extensions than its parent",

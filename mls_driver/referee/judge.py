@@ -53,7 +53,10 @@ def on_acceptance(actor: str, rpc: str, claim: Claim) -> Finding:
     """The finding for an acceptance where the script expects a refusal."""
     start = f"{actor} accepted {_subject(rpc, claim)}"
     violation = claim.violation
-    if claim.duty is Duty.REFUSE and violation and violation.rule.level is Level.MUST:
+    if claim.duty is Duty.REFUSE and rpc == "Commit":  # the referee found no fault in the commit
+        message = f"{start}: a committer may leave invalid proposals out instead (section 12.4)"
+        finding = Finding("unsupported", message)
+    elif claim.duty is Duty.REFUSE and violation and violation.rule.level is Level.MUST:
         finding = Finding("fail", f"{start}, though {claim.reason}", violation, actor)
     else:
         message = f"{start}; the script expects a refusal, but the RFC does not demand one"

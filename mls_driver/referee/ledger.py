@@ -19,7 +19,7 @@ from mls_driver.mls.registry import PSKType, ResumptionPSKUsage
 from mls_driver.mls.state import PublicState
 from mls_driver.mls.suites import SUITES, CipherSuite
 from mls_driver.mls.transition import Transition
-from mls_driver.referee.findings import Finding, accuse
+from mls_driver.referee.findings import REQUEST, Finding, accuse
 from mls_driver.referee.intents import Intent, extension_set
 from mls_driver.transcript.records import Opened
 
@@ -102,6 +102,7 @@ class SentCommit(Sent):
     sources: tuple[str, ...] = ()  # who else made packets that it rests on
     committer: int | None = None  # None for an external joiner
     force_path: bool = False
+    invalid_list: bool = False  # no valid commit covers all that was asked
     origin: tuple[Era, ResumptionPSKUsage] | None = None  # the group that it resumes
     psks: list[PreSharedKeyID] | None = None  # as a packet shows them, without nonces
     transition: Transition | None = None  # None while it is sealed
@@ -191,8 +192,9 @@ class Ledger:
         self._habits: dict[str, set[str]] = {}
         self.checking = checking
         self.seen = Observation()
+        policy = Policy(MUSTS | {REQUEST}, self.seen.notes, checking)
         # Randomness goes only into the nonces of proposals that are rehearsed and never sent.
-        self.env = Environment(Random(0).randbytes, now, Policy(MUSTS, self.seen.notes, checking))
+        self.env = Environment(Random(0).randbytes, now, policy)
         self.actors: dict[str, Actor] = {}
         self.names: dict[bytes, str] = {}  # by signature key
         self.signers: dict[str, bytes] = {}  # encoded ExternalSenders

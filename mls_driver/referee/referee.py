@@ -30,15 +30,14 @@ from mls_driver.referee.ledger import (
     SentProposal,
 )
 
+_JOINS = ("JoinGroup", "HandleBranch", "HandleReInitWelcome")
 _ASSESS: dict[str, Callable[[Ledger, Actor, Any], Claim]] = {
     "Unprotect": deliveries.unprotect,
     "HandleCommit": deliveries.handle_commit,
     "HandleReInitCommit": deliveries.handle_commit,
     "HandlePendingCommit": deliveries.handle_pending_commit,
     "HandlePendingReInitCommit": deliveries.handle_pending_commit,
-    "JoinGroup": deliveries.join,
-    "HandleBranch": deliveries.join,
-    "HandleReInitWelcome": deliveries.join,
+    **dict.fromkeys(_JOINS, deliveries.join),
     "Protect": requests.protect,
     "Commit": requests.commit,
     "ReInitCommit": requests.commit,
@@ -83,6 +82,7 @@ class Referee:
     ) -> None:
         self.ledger = Ledger(checking, now, labels)
         self.encodings = encodings
+        self._last_duty = Duty.UNKNOWN  # toward the request that `observe` is about to follow
 
     def assess(self, name: str, rpc: str, request: Any) -> Claim:
         """What a correct client does with this request. Ask before `observe`."""
@@ -98,6 +98,9 @@ class Referee:
         situations = claim.situations | actor.situations
         if actor.pending and not rpc.startswith(("HandlePending", "Create", "ExternalJoin")):
             situations.add("pending-commit")
+        if rpc in _JOINS and request.ratchet_tree:
+            situations.add("external-tree")
+        self._last_duty = claim.duty
         if actor.refused:
             situations.add("after-refusal")
         return Claim(claim.duty, claim.reason, claim.violation, claim.senders, situations)
@@ -132,9 +135,7 @@ class Referee:
         """Whether only a GroupInfo from this actor can show the tree that it has reached."""
         actor = self.ledger.actor(name)
         era = actor.era
-        if era is None or era.leaves is not None or era.reinit or actor.removed:
-            return False
-        return era.number > 0 or self.ledger.checking
+        return not (era is None or era.leaves is not None or era.reinit or actor.removed)
 
     # Each method below follows the RPC of its name.
 
@@ -224,7 +225,9 @@ class Referee:
         self.ledger.signers[actor.name] = response.external_sender
         suite = SUITES.get(request.cipher_suite)
         if suite and self.ledger.checking and not suite.signature.is_public_key(key):
-            raise Violation(rules.KEY_VALID, "external_sender.signature_key", found=key)
+            raise Violation(
+                rules.KEY_VALID, "external_sender.signature_key", suite.signature.form, key
+            )
 
     def ExternalSignerProposal(self, actor: Actor, request: Any, response: Any) -> None:
         era = self._known(self.ledger.infos, request.group_info).era
@@ -247,6 +250,7 @@ class Referee:
             asked=[proposal.intent for proposal in listed] + inline,
             listed=listed,
             committer=actor.index() or 0,
+            invalid_list=self._last_duty is Duty.REFUSE,
             force_path=request.force_path,
         )
         if [intent.kind for intent in sent.asked] == ["reinit"]:

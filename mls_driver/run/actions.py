@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from mls_driver.interface import pb
+from mls_driver.interface import pb, to_json
 from mls_driver.interface.descriptions import request_for
 from mls_driver.mls.extensions import external_senders
 from mls_driver.mls.policy import Violation
@@ -16,6 +16,7 @@ from mls_driver.referee.ledger import Era
 from mls_driver.run.stage import Declined, Stage
 from mls_driver.script.model import Extension, Outcome, ProposalSpec, Step
 from mls_driver.transcript.records import UNKNOWN
+from mls_driver.transcript.shapes import OUTPUT_OF
 
 # The proposal type that each of these actions sends
 _PROPOSALS = {
@@ -67,6 +68,18 @@ class Actions:
             action(step)
         except Declined:
             self.outputs["refused"] = True
+        except Finding:
+            if self.stage.log.last_reply:
+                self._keep_evidence(step, *self.stage.log.last_reply)
+            raise
+
+    def _keep_evidence(self, step: Step, actor: str, response: Any) -> None:
+        """Outputs the packets of the reply that ended the run."""
+        for name, value in to_json(response).items():
+            if name == "key_package" and step.action != "createKeyPackage":
+                self.outputs.setdefault("keyPackages", {})[actor] = value
+            elif name in OUTPUT_OF:
+                self.outputs[OUTPUT_OF[name]] = value
 
     def _output(self, name: str, value: bytes) -> None:
         self.made[-1].packets[name] = value

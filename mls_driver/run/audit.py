@@ -104,9 +104,9 @@ class Audit:
             stage.probe(actor)
             return
         request = from_json(RPCS[rpc].request, call.get("request", {}))
-        # The script is not at hand. A run that went on after a refusal had allowed for it.
+        # The script is not at hand. A step that outputs its refusal had allowed for it.
         outcome: Outcome | None = None
-        if "error" in call and recorded.result.get("step") != step["index"]:
+        if "error" in call and step["outputs"].get("refused"):
             outcome = "either"
         elif stage.referee.assess(actor, rpc, request).duty is Duty.REFUSE:
             outcome = "either" if recorded.result["verdict"] == "pass" else "refuse"

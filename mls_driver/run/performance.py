@@ -89,6 +89,7 @@ class Performance:
             try:
                 actions.perform(step)
                 if step.expect != Expect(step.expect.outcome):
+                    stage.probe(actions.subject)
                     era = stage.era(actions.subject)
                     check_state(step.expect, actions.outputs, actions.ledger, era)
             except Finding as finding:

@@ -19,6 +19,7 @@ from mls_driver.transcript.records import CallRecord, Note, Opened
 
 # A refusal of one of these changes nothing, so the run can go on without the result.
 _READS = ("Unprotect", "StateAuth", "Export")
+_ENTERING = ("Handle", "JoinGroup", "ExternalJoin", "CreateBranch", "ReInitWelcome")
 _MAX_ERROR = 1000  # characters of a client's error text
 
 
@@ -32,6 +33,7 @@ class StepLog:
     notes: list[Note] = field(default_factory=list)
     opened: dict[str, Opened] = field(default_factory=dict)
     observed: dict[str, str] = field(default_factory=dict)
+    last_reply: tuple[str, Any] | None = None  # one that the referee stopped at, with its actor
 
 
 class Stage:
@@ -103,7 +105,8 @@ class Stage:
                 raise finding from None
             self._fall_short(finding)
             raise Declined from None
-        if self.live:
+        # With rule checks off, a group of one needs no GroupInfo.
+        if self.live and (self.options.referee or rpc.startswith(_ENTERING)):
             self.probe(actor)
         return response
 
@@ -120,7 +123,12 @@ class Stage:
             raise self._refusal(actor, rpc, request, claim, outcome, error) from None
         emits = not rpc.startswith(("Handle", "Join", "Unprotect"))
         if emits or outcome != "refuse":  # what it emitted may show the rule that it broke
-            self._take(actor, rpc, self.referee.observe(actor, rpc, request, response), aside)
+            self.log.last_reply = (actor, response)
+            try:
+                self.referee.observe(actor, rpc, request, response)
+            finally:
+                self._take(actor, rpc, self.referee.ledger.seen, aside)
+            self.log.last_reply = None
         if outcome == "refuse":
             raise judge.on_acceptance(actor, rpc, claim)
         return response
@@ -197,6 +205,11 @@ class Stage:
             if violation.rule.id not in self._noted:  # later packets repeat what the first held
                 self._noted.add(violation.rule.id)
                 self._note(actor, f"{actor}'s reply to {rpc} departs from {violation}", violation)
+        era = self.referee.ledger.actor(actor).era
+        if era and era.suite is None and (key := f"suite {era.suite_id}") not in self._noted:
+            self._noted.add(key)
+            checks = "it reads the packets and compares the members, but verifies nothing"
+            self._note(actor, f"the referee does not know cipher {key}: {checks}")
         for finding in seen.ignored if not aside else ():
             finding.rpc = rpc
             self._fall_short(finding)

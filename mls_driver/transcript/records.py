@@ -76,6 +76,7 @@ class ResultRecord(TypedDict):
     message: NotRequired[str]
     client: NotRequired[str]  # the client whose call ended the run
     rpc: NotRequired[str]
+    said: NotRequired[str]  # the status and text of its refusal
     sender: NotRequired[str]  # the clients between which the message in question travelled
     receiver: NotRequired[str]
     field: NotRequired[str]
