@@ -153,7 +153,7 @@ FAULTS = [
            group_info=put("signer", BEN),
            reason="Section 12.4.3: new members MUST verify the signature."),
     *_both(signed, "blank-signer", rules.INFO_SIGNER, 91, "the signer's leaf is blank",
-           group_info=put("signer", BLANK)),
+           {"path": False}, group_info=put("signer", BLANK)),
     *_both(signed, "context-version", rules.VERSION, (), "the GroupContext has version 2",
            next_context=put("version", 2), section="8.1", may=SENDER_ONLY),
     *_both(signed, "extension-twice", rules.EXTENSION_UNIQUE, 4, "one extension type occurs twice",

@@ -22,7 +22,7 @@ from mls_driver.faults.edits import (
     signed_by,
 )
 from mls_driver.faults.entries import REINIT_COMMIT
-from mls_driver.faults.fault import APPLICATION, SENDER_ONLY, signed, valid
+from mls_driver.faults.fault import APPLICATION, SENDER_ONLY, encoding, signed, valid
 from mls_driver.faults.forger import ANA, BEN, BLANK, CAT, FAY, GUS, Forger
 from mls_driver.faults.items import (
     NEW_MEMBER_PROPOSAL,
@@ -119,9 +119,9 @@ FAULTS = [
     signed("extensions-type-twice", rules.EXTENSION_UNIQUE, 4,
            "A commit sets one group extension twice",
            EXTENSIONS, proposals=[extensions(required(), required())], may=SENDER_ONLY),
-    signed("proposal-unknown-type", rules.PROPOSAL_TYPE, (62, 115),
-           "A commit holds a proposal of a type that no member supports",
-           COMMIT, proposals=[unknown_type], section="12.2", reason=_LIST),
+    encoding("proposal-unknown-type", rules.PROPOSAL_TYPE, (62, 115),
+             "A commit holds a proposal of a type that no member supports",
+             COMMIT, proposals=[unknown_type], section="12.2", reason=_LIST),
     signed("proposal-dangling-reference", rules.REFERENCE, 65,
            "A commit refers to a proposal that does not exist, and does not apply it",
            PROPOSAL, content=at("commit", _with_dangling_reference),
