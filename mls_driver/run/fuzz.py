@@ -180,8 +180,6 @@ class Fuzzer:
 def _cause(outcome: Outcome) -> tuple[str, ...]:
     """A refusal is known by the client's own words, as ours vary with the evidence."""
     result = outcome.result
-    if result.get("rpc") and result.get("blame") == result.get("client"):
-        last = [step for step in outcome.steps if step["index"] == result.get("step")]
-        if errors := [call["error"] for step in last for call in step["calls"] if "error" in call]:
-            result = result | {"message": errors[-1]}
-    return cause_of(outcome.run, result)
+    return cause_of(
+        outcome.run, result | {"message": result.get("said") or result.get("message", "")}
+    )
