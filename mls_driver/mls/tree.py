@@ -179,8 +179,7 @@ class RatchetTree:
         return self.descend(index)[-1].content if inside else None
 
     def leaf(self, leaf_index: int) -> LeafNode | None:
-        node = self.node(2 * leaf_index)
-        return node if isinstance(node, LeafNode) else None
+        return self.census.leaves.get(leaf_index)
 
     def find(self, credential: Credential) -> int | None:
         """The first leaf index with this credential."""

@@ -43,10 +43,14 @@ def _check_info(ledger: Ledger, sender: str, era: Era, info: GroupInfo, tree: by
     check_extensions(info.extensions, "GroupInfo", policy)
     check_signer(info, state.tree, policy)
     for encoded in (inline, tree):
-        if encoded and ledger.checking and encoded != state.tree.wire:
-            found = RatchetTree.decode(era.suite, encoded, policy).hash
-            policy.equal(rules.TREE_HASH, "ratchet_tree", context.tree_hash, found)
+        _check_tree(ledger, state, encoded)
     era.learn(state)
+
+
+def _check_tree(ledger: Ledger, state: PublicState, encoded: bytes | None) -> None:
+    if encoded and ledger.checking and encoded != state.tree.wire:
+        found = RatchetTree.decode(state.suite, encoded, ledger.policy).hash
+        ledger.policy.equal(rules.TREE_HASH, "ratchet_tree", state.context.tree_hash, found)
 
 
 def follow_group_info(ledger: Ledger, sent: Sent, data: bytes, tree: bytes | None) -> None:
@@ -77,6 +81,9 @@ def _check_external_pub(ledger: Ledger, era: Era, info: GroupInfo) -> None:
 def follow_welcome(ledger: Ledger, sent: SentCommit, data: bytes, tree: bytes | None) -> None:
     """Opens the Welcome as each joiner would. Some servers return one though nobody was added."""
     suite = sent.era.suite
+    if sent.new.state:
+        with ledger.judging(sent.sender, "ratchet tree", sent.new.doubts):
+            _check_tree(ledger, sent.new.state, tree)
     leaves = [intent.value for intent in sent.asked if intent.kind == "add"]
     if sent.transition:
         leaves = [package.leaf_node for package in sent.transition.changes.added.values()]

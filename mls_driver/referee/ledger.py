@@ -231,7 +231,9 @@ class Ledger:
         try:
             yield
         except Violation as violation:
-            if self.checking:
+            if violation.rule not in self.policy.refused:  # a limit of ours, not of the RFC
+                self.seen.notes.append(violation)
+            elif self.checking:
                 raise accuse(actor, what, violation) from None
         doubts.update(note.rule.id for note in self.seen.notes[start:])
 

@@ -28,6 +28,9 @@ def _agree(
 
 def check_authenticator(ledger: Ledger, actor: str, era: Era, value: bytes) -> None:
     expected = era.keys.secrets.epoch_authenticator if era.keys and ledger.checking else None
+    if value and era.suite and ledger.checking and len(value) != era.suite.hash_size:
+        violation = Violation(rules.AUTHENTICATOR, "length", era.suite.hash_size, len(value))
+        raise accuse(actor, "epoch authenticator", violation)
     _agree(actor, era, rules.AUTHENTICATOR, "epoch authenticator", None, value, expected)
 
 

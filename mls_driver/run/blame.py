@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mls_driver.clients.base import Client
 from mls_driver.clients.embedded import Embedded
-from mls_driver.mls.environment import Hooks
+from mls_driver.mls.environment import NO_HOOKS, Hooks
 from mls_driver.mls.nodes import Extension, LeafNode
 from mls_driver.mls.policy import Violation
 from mls_driver.mls.registry import GREASE
@@ -92,6 +92,11 @@ def _try_alone(
     return None
 
 
+def _others(failed: Performance) -> set[str]:
+    clients = failed.cast.values()
+    return {c.label for c in clients if type(c) is not Embedded or c.hooks is not NO_HOOKS}
+
+
 def settle(failed: Performance) -> list[str]:
     """Corrects the blame in `failed.finding`, and returns what each rerun showed."""
     finding = failed.finding
@@ -114,6 +119,8 @@ def settle(failed: Performance) -> list[str]:
         finding.blame, evidence = next(iter(convicted.items()))
         finding.violation = evidence.violation or Violation(REFUSAL)
         finding.message += f". {finding.blame} fails against the embedded client too"
-    elif len({client.label for client in failed.cast.values()}) == 1 and not finding.lenient:
-        finding.blame = finding.suspects[-1]  # no other client took part
+    elif len(others := _others(failed)) == 1 and not finding.lenient:
+        # Only one client but the embedded one took part, so this run is as good as a rerun.
+        theirs = [actor for actor in finding.suspects if failed.cast[actor].label in others]
+        finding.blame = theirs[-1] if theirs else None
     return shown

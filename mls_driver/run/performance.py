@@ -11,6 +11,7 @@ from random import Random
 from mls_driver.clients.base import Client
 from mls_driver.interface import CallError
 from mls_driver.mls.nodes import LeafNode
+from mls_driver.mls.policy import Violation
 from mls_driver.referee.findings import Finding
 from mls_driver.referee.ledger import Era, Ledger
 from mls_driver.run.actions import Actions
@@ -94,6 +95,9 @@ class Performance:
                     check_state(step.expect, actions.outputs, actions.ledger, era)
             except Finding as finding:
                 self.finding, self.step = finding, step.index
+            except Violation as violation:  # with rule checks off, it went unseen when sent
+                message = f"an earlier packet cannot be used, as it breaks {violation}"
+                self.finding, self.step = Finding("fail", message, violation), step.index
             if stage.shortfalls and first_shortfall is None:
                 first_shortfall = step.index
             yield self._record(step, actions)
