@@ -148,7 +148,7 @@ def _run(flags: dict[str, Any]) -> bool:
     options = Options(seed, referee=not flags["no-referee"], rpc=not flags["quiet"])
     workload = _workload(flags)
     summary = Summary()
-    with workload.plan(seed) as plan:
+    with workload.plan(seed, instead="-pairwise or -random") as plan:
         output = None if flags["quiet"] else GoOutput(sys.stdout.buffer)
         results = GoResults(plan, output, flags["fail-fast"])
         driving.drive(plan, options, [results], summary, flags["jobs"] or None)

@@ -11,7 +11,7 @@ from mls_driver.clients.base import Client
 from mls_driver.clients.spec import BUILTIN, ClientSpec
 from mls_driver.errors import InputError
 from mls_driver.run.case import Options
-from mls_driver.run.plan import Job, Plan
+from mls_driver.run.plan import FEWER_RUNS, Job, Plan
 from mls_driver.run.selection import Selection
 from mls_driver.script.harness import Configuration, Harness, load_any
 from mls_driver.script.load import load_library, load_shorthand
@@ -90,11 +90,11 @@ class Workload:
         return any(spec.launch and label not in self._named for label, spec in self._specs.items())
 
     @contextmanager
-    def plan(self, seed: int) -> Iterator[Plan]:
+    def plan(self, seed: int, instead: str = FEWER_RUNS) -> Iterator[Plan]:
         """Reach the clients, and keep them for as long as the plan is in use."""
         with self.setup.open(list(self._specs.values())) as clients:
             plan = Plan(self.jobs, clients, self.selection, seed)
-            plan.check()
+            plan.check(instead)
             yield plan
 
     def header(self, clients: Mapping[str, Client], options: Options, fail_fast: bool) -> Record:

@@ -7,12 +7,14 @@ import socket
 import subprocess
 import tempfile
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 
 from mls_driver.clients.spec import ClientSpec
 
 TAIL_LINES = 20
-TAIL_BYTES = 4000
+TAIL_BYTES = 32_000
+LINE_WIDTH = 300
 GRACE = 2.0  # seconds between SIGTERM and SIGKILL
 
 
@@ -58,7 +60,8 @@ class Process:
             return ""
         log = self._log.fileno()
         end = os.pread(log, TAIL_BYTES, max(0, os.fstat(log).st_size - TAIL_BYTES))
-        return "\n".join(end.decode(errors="replace").splitlines()[-TAIL_LINES:])
+        lines = _without_deep_stacks(end.decode(errors="replace").splitlines())
+        return "\n".join(line[:LINE_WIDTH] for line in lines[-TAIL_LINES:])
 
     def stop(self) -> None:
         for number in (signal.SIGTERM, signal.SIGKILL):
@@ -66,3 +69,12 @@ class Process:
                 os.killpg(self._child.pid, number)
             self.ending(wait=GRACE)
         self._log.close()
+
+
+def _without_deep_stacks(lines: list[str]) -> list[str]:
+    """A long stack trace would push the line that says what happened out of the tail."""
+    kept = []
+    for indented, group in groupby(lines, key=lambda line: line[:1].isspace()):
+        block = list(group)
+        kept += [*block[:6], "    ...", *block[-4:]] if indented and len(block) > 11 else block
+    return kept

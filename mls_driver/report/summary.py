@@ -48,7 +48,8 @@ def trouble_lines(summary: Summary, colour: bool) -> Iterator[str]:
         during = f" during {incident.rpc}" if incident.rpc else ""
         what = printable(f"{incident.client} broke{during}: {incident.error}")
         yield f"{paint('error', 'error', colour)}: {what}"
-        yield "    No run met this on its own: suspect concurrent runs, or a cause outside."
+        if incident.rpc:
+            yield "    No run met this on its own: suspect concurrent runs, or a cause outside."
         yield from (f"    {line}" for line in log_lines(incident.error.log))
         yield ""
     yield from map(printable, summary.problems)

@@ -45,13 +45,14 @@ def result_lines(result: Record, full: bool = False) -> Iterator[str]:
     """The message of a result, and a line for each piece of evidence that it does not state."""
     if message := result.get("message", ""):
         yield printable(message)
-    if result.get("rule") and f"rule {result['rule']}" not in message:
+    failed = result["verdict"] == "fail"
+    if failed and result.get("rule") and f"rule {result['rule']}" not in message:
         section = f", RFC 9420 section {result['section']}" if result.get("section") else ""
         yield printable(f"rule      {result['rule']}{section}")
     for key in ("field", "expected", "found"):
         if result.get(key) and result[key] not in message:
             yield f"{key:9} {_shorten(result[key], None if full else 2 * _VALUE_WIDTH)}"
-    if result["verdict"] == "fail" or result.get("blame"):
+    if failed or result.get("blame"):
         yield printable(f"at fault  {result.get('blame') or 'undecided'}")
     for rerun in result.get("reruns", ()):
         yield printable(f"tried     {rerun}")

@@ -22,6 +22,7 @@ from mls_driver.script.model import Script
 from mls_driver.transcript.rerun import CAST_LETTERS
 
 MAX_RUNS = 1_000_000
+FEWER_RUNS = "--assign pairwise or random, or narrow it with --pin, --script or --suite"
 _ACTORS_IN_KEY = 16
 
 Handshake = Literal["public", "private"]
@@ -145,7 +146,7 @@ class Plan:
         self.coverage = Coverage(runs, possible, frozenset(assigns))
         self._part, self._parts = selection.shard or (1, 1)
 
-    def check(self) -> None:
+    def check(self, instead: str = FEWER_RUNS) -> None:
         """Raises InputError for a suite that no client has, and for a plan too large or empty."""
         offered = {suite for client in self.clients.values() for suite in client.suites}
         wanted = {*self.selection.suites, *(s for job in self.jobs for s in job.selection.suites)}
@@ -157,7 +158,7 @@ class Plan:
         if self.total > MAX_RUNS:
             raise InputError(
                 f"the plan has {approximate(self.total)} runs, and the limit is {MAX_RUNS:,}. "
-                "Use --assign pairwise or random, or narrow it with --pin, --script or --suite"
+                f"Use {instead}"
             )
 
     def __len__(self) -> int:

@@ -33,7 +33,13 @@ in_call = threading.Lock()
 
 
 def crash():
-    print("\x1b[31mpanic: out of cheese", file=sys.stderr, flush=True)
+    print(
+        "\x1b[31mpanic: out of cheese",
+        *["  at a frame"] * 50,
+        sep="\n",
+        file=sys.stderr,
+        flush=True,
+    )
     os._exit(3)
 
 
