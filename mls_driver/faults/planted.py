@@ -187,7 +187,7 @@ BUGS: dict[str, Bug] = {
     "path-not-blanked": _bug(
         "Leaves the parents above a removed or updated leaf filled",
         "12.1.3",
-        rules.PATH_DECRYPTS,
+        rules.PATH_CIPHERTEXTS,
         applied_tree=_with_old_parents(lambda node: node is None),
     ),
     "no-unmerged-leaves": _bug(
@@ -225,7 +225,7 @@ BUGS: dict[str, Bug] = {
     "bare-external-pub": _bug(
         "Writes external_pub without its inner length",
         "12.4.3.2",
-        rules.EXTERNAL_PUB,
+        rules.SYNTAX,  # or another encoding rule, by what the key's first byte is read as
         group_info=_bare_external_pub,
     ),
     "extension-after-signing": _bug(

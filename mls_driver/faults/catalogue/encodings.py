@@ -33,6 +33,10 @@ from mls_driver.mls.nodes import Extension
 
 _NO_RULE_ON_TRAILING = "The RFC does not say what follows a complete value."
 _FIXED_VERSION = "The struct fixes the version, but only for a KeyPackage is a check spelled out."
+_PACKAGE_VERSION = {
+    "section": "10",
+    "reason": "Section 10: a client MUST verify that a KeyPackage has its MLSMessage's version.",
+}
 _MINIMAL = "Section 2.1.2: a length with more bits than necessary MUST be treated as malformed."
 _PRESENCE = "Section 2.1.1: a presence octet other than 0 or 1 MUST be rejected as malformed."
 
@@ -52,7 +56,7 @@ def _any_message(name: str, noun: str, control: Recipe, vector: str) -> Iterator
     yield encoding(f"{name}-length-prefix", rules.LENGTH_PREFIX, 3,
                    f"{noun} has an eight-byte length header, as in QUIC",
                    control, wire=splice(vector, header(0b11, 8)))
-    level = {"section": "10"} if control is KEY_PACKAGE else {"may": _FIXED_VERSION}
+    level = _PACKAGE_VERSION if control is KEY_PACKAGE else {"may": _FIXED_VERSION}
     yield encoding(f"{name}-message-version", rules.VERSION, 38 if control is KEY_PACKAGE else (),
                    f"{noun} is in an MLSMessage of version 2",
                    control, wire=alter("", starting(b"\0\2")), **level)
@@ -106,7 +110,8 @@ FAULTS = [
              "A new required_capabilities lacks its last byte", EXTENSIONS,
              proposals=[items.edited(items.extensions(items.required()),
                                      alter("extensions.0.extension_data", shorten))],
-             section="12.1.7"),
+             section="12.1.7",
+             reason="A receiver that cannot read the requirements cannot check that they are met."),
     encoding("welcome-tree-trailing-byte", rules.TRAILING_BYTES, (),
              "A ratchet_tree extension has one byte more", WELCOME,
              encoded_tree=alter("", lengthen), may=_NO_RULE_ON_TRAILING),

@@ -54,6 +54,7 @@ REINITIALIZED = Reinitializing()
 BRANCHED = Branching()
 
 _STEPS = "Section 12.4.3.1 lists this among the steps of joining."
+_VERIFY = "Section 12.4.3: new members MUST verify the signature."
 _WELCOME_ONLY = "The RFC lists this step for a Welcome, and not for an external join."
 _IGNORE = "Section 13.4: a client MUST ignore unknown GroupInfo extensions."
 _ODD = Extension(UNKNOWN, b"odd")
@@ -148,12 +149,12 @@ FAULTS = [
     # The GroupInfo, in a Welcome and alone
     *_both(signed, "signature", rules.INFO_SIGNATURE, 91, "the signature has one bit flipped",
            signed_group_info=alter("signature", flip), every_suite=True,
-           reason="Section 12.4.3: new members MUST verify the signature."),
+           reason=_VERIFY),
     *_both(signed, "wrong-signer", rules.INFO_SIGNATURE, 91, "another member is named as signer",
            group_info=put("signer", BEN),
-           reason="Section 12.4.3: new members MUST verify the signature."),
+           reason=_VERIFY),
     *_both(signed, "blank-signer", rules.INFO_SIGNER, 91, "the signer's leaf is blank",
-           {"path": False}, group_info=put("signer", BLANK)),
+           {"path": False}, group_info=put("signer", BLANK), reason=_VERIFY),
     *_both(signed, "context-version", rules.VERSION, (), "the GroupContext has version 2",
            next_context=put("version", 2), section="8.1", may=SENDER_ONLY),
     *_both(signed, "extension-twice", rules.EXTENSION_UNIQUE, 4, "one extension type occurs twice",
