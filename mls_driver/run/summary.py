@@ -24,11 +24,14 @@ def cause_of(run: Record, result: Record) -> tuple[str, ...]:
     known = result.get("known", "") and "known"
     if blame and rule and not result.get("rpc"):
         return verdict, known, blame, rule
-    message = result.get("message", "")
+    # The client's own words, if any: the wording around them varies with the evidence.
+    message = result.get("said") or result.get("message", "")
     if verdict != "skip":
         actors = run["actors"]
         message = _WORD.sub(lambda word: "@" if word[0] in actors else word[0], message)
         message = _VARIABLE.sub("#", message)
+    if verdict == "unsupported" and result.get("said"):
+        message = f"{result.get('rpc')} {message}"  # "not implemented" does not say what
     culprit = blame or result.get("client") or ""
     return verdict, known, culprit, rule or "", "" if blame and result.get("field") else message
 
