@@ -7,8 +7,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from google.protobuf.message import Message
-
 from mls_driver.clients.base import Call, Client
 from mls_driver.clients.server import Incident, Server, Settings, Unreachable
 from mls_driver.clients.spec import ClientSpec
@@ -27,6 +25,7 @@ class Lease:
     alone: bool
     servers: "dict[Pool, Server]" = field(default_factory=dict)
     shared: bool = False  # another run used one of them meanwhile
+    collided: bool = False  # one of them gave out an id that was in use
     incidents: set[Incident] = field(default_factory=set)  # those that broke one of its calls
 
 
@@ -126,15 +125,25 @@ class Remote(Client):
         with reserve([self]) as lease:
             server = lease.servers[self.pool]
 
-            def call(rpc: str, request: Message) -> Any:
+            def collide() -> None:
+                lease.collided = True
+
+            def call(rpc: str, request: Any) -> Any:
+                if rpc == "Free":
+                    server.ids.free(request.state_id)
                 try:
-                    return server.call(rpc, request)
+                    response = server.call(rpc, request)
                 except CallError as error:
                     if error.kind == "broken" and server.incident:
                         lease.incidents.add(server.incident)
                     raise
+                server.ids.note(collide, request, response)
+                return response
 
-            yield call
+            try:
+                yield call
+            finally:
+                server.ids.leave(collide)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from typing import Any
 from google.protobuf.message import Message
 
 from mls_driver.clients.channel import LOST, Channel
+from mls_driver.clients.ids import LiveIds
 from mls_driver.clients.process import Process
 from mls_driver.clients.profiles import Profile, Profiles
 from mls_driver.clients.spec import ClientSpec
@@ -56,6 +57,7 @@ class Server:
         self.suspect = False  # to be examined before the next run
         self.incident: Incident | None = None  # the first since it was last examined
         self.down = ""  # why it is beyond use
+        self.ids = LiveIds()
         self._lost: CallError | None = None
         self._working_suite: int | None = None
         self._turn: AbstractContextManager[Any] = nullcontext()

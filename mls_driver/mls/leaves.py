@@ -105,6 +105,13 @@ def check_encryption_key(suite: CipherSuite, key: bytes, field: str, policy: Pol
         policy.broken(rules.KEY_VALID, field, suite.hpke.curve.form, key)
 
 
+def check_signature_key(suite: CipherSuite, leaf: LeafNode, field: str, policy: Policy) -> None:
+    """Needed only where a signature fails, since one that verifies vouches for its key."""
+    key, curve = leaf.signature_key, suite.signature
+    if not curve.is_public_key(key):
+        policy.broken(rules.KEY_VALID, f"{field}.signature_key", curve.form, key)
+
+
 def check_features(leaf: LeafNode, field: str, policy: Policy) -> None:
     """A leaf's capabilities against its own credential and extensions."""
     listed = leaf.capabilities
@@ -161,9 +168,7 @@ def check_leaf(
         policy.broken(rules.LEAF_SOURCE, f"{field}.leaf_node_source", source.name.lower(), found)
     check_encryption_key(suite, leaf.encryption_key, f"{field}.encryption_key", policy)
     if not leaf_is_signed(suite, leaf, group_id, leaf_index):
-        key, curve = leaf.signature_key, suite.signature
-        if not curve.is_public_key(key):
-            policy.broken(rules.KEY_VALID, f"{field}.signature_key", curve.form, key)
+        check_signature_key(suite, leaf, field, policy)
         policy.broken(rules.LEAF_SIGNATURE, f"{field}.signature")
     check_features(leaf, field, policy)
     if leaf.credential.credential_type == CredentialType.X509:

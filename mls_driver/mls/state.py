@@ -6,6 +6,7 @@ from functools import cached_property
 from mls_driver.mls import framing, rules
 from mls_driver.mls.extensions import check_extensions, extension_data, external_senders
 from mls_driver.mls.key_schedule import interim_transcript_hash
+from mls_driver.mls.leaves import check_signature_key
 from mls_driver.mls.messages import (
     Add,
     AuthenticatedContent,
@@ -110,4 +111,5 @@ def check_signer(info: GroupInfo, tree: RatchetTree, policy: Policy) -> None:
     elif policy.verify and not tree.suite.verify_with_label(
         signer.signature_key, b"GroupInfoTBS", info.tbs, info.signature
     ):
+        check_signature_key(tree.suite, signer, f"leaf[{info.signer}]", policy)
         policy.broken(rules.INFO_SIGNATURE, "signature")

@@ -6,7 +6,12 @@ from itertools import pairwise
 from mls_driver.mls import rules, tree_math
 from mls_driver.mls.codec import opaque
 from mls_driver.mls.extensions import extension_content
-from mls_driver.mls.leaves import check_certificate, check_features, leaf_is_signed
+from mls_driver.mls.leaves import (
+    check_certificate,
+    check_features,
+    check_signature_key,
+    leaf_is_signed,
+)
 from mls_driver.mls.nodes import Extensions, ParentNode
 from mls_driver.mls.policy import Policy
 from mls_driver.mls.registry import (
@@ -75,6 +80,7 @@ def check_tree(tree: RatchetTree, group_id: bytes, extensions: Extensions, polic
     for index in _malformed_keys(tree):
         policy.broken(rules.KEY_VALID, f"ratchet_tree[{index}].encryption_key")
     for index in _unsigned_leaves(tree, group_id):
+        check_signature_key(tree.suite, census.leaves[index], f"leaf[{index}]", policy)
         policy.broken(rules.LEAF_SIGNATURE, f"leaf[{index}].signature")
     for index in census.kinds.values():
         check_features(census.leaves[index], f"leaf[{index}]", policy)

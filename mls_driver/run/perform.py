@@ -70,7 +70,7 @@ def perform(
         if first:
             first.steps.discard()
             outcome.incidents |= first.incidents
-        elif crashed and lease.shared:
+        elif (crashed and lease.shared) or (lease.collided and outcome.result["verdict"] != "pass"):
             first = outcome  # perhaps a bystander: see whether it happens again with no company
             continue
         if crashed:

@@ -24,7 +24,7 @@ parser.add_argument("--pids", help="a file to which each start adds its process 
 parser.add_argument("--dead", action="store_true", help="answer nothing but Name and the suites")
 parser.add_argument("--refuse", action="store_true", help="refuse all but Name and the suites")
 parser.add_argument("--serial", action="store_true", help="die if two calls overlap")
-parser.add_argument("--once", help="`flaky` crashes only if this file is missing, and creates it")
+parser.add_argument("--once", help="`flaky` and `collide` act if this file is missing, and make it")
 args = parser.parse_args()
 
 service = Service(Environment(os.urandom, lambda: int(time.time())), args.name)
@@ -53,6 +53,9 @@ def misbehave(identity, context):
             open(args.once, "w").close()
             time.sleep(0.05)
             crash()
+        case b"collide" if not os.path.exists(args.once):
+            open(args.once, "w").close()
+            service.store._last -= 1  # its key package takes the id of the one before
         case b"hang":
             time.sleep(3600)
         case b"dawdle":
