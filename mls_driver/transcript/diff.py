@@ -20,6 +20,7 @@ from mls_driver.transcript.updates import compare_updates, same_member
 _RANDOM = ("epochAuthenticator", "exportedSecret", "pskID")  # outputs that are no packets
 _DRAWN = ("group_id", "psk_id", "psk_secret")  # what the driver makes up for a request
 _PACKET_LISTS = {"by_reference": "proposal", "key_packages": "keyPackage"}
+_PROPOSAL_LISTS = ("by_reference", "proposal")
 _PRIVATE = re.compile(r"(state|transaction|state_or_transaction|reinit|signer)_id|\w+_priv")
 _VARIABLE = re.compile(r"[0-9a-fA-F]{8,}|\d{5,}")
 _DECISIVE = ("verdict", "step", "scriptStep", "rule", "rpc")
@@ -107,9 +108,10 @@ class _Walk:
         equal("actors", self.old.run["actors"], self.new.run["actors"])
         for a, b in self._steps(_as_recorded):
             # The outputs come first, as the rest follows from them.
-            if a["outputs"] != b["outputs"]:
-                equal_packets(a["outputs"], b["outputs"])
-                equal("outputs", a["outputs"], b["outputs"])
+            for part in ("outputs", "observed"):
+                if a.get(part) != b.get(part):
+                    equal_packets(part, a.get(part, {}), b.get(part, {}))
+                    equal(part, a.get(part), b.get(part))
             equal("", a | {"run": 0}, b | {"run": 0})
         equal("result", self.old.result | {"run": 0}, self.new.result | {"run": 0})
 
@@ -179,9 +181,9 @@ class _Walk:
         """What depends on how much the referee could see, where both have it."""
         if "tree" in old and "tree" in new:
             self._tree(old["tree"], new["tree"])
-        for name, packet in old.get("observed", {}).items():
-            if packet and (other := new.get("observed", {}).get(name)):
-                self._output(f"observed.{name}", name, packet, other)
+        infos = [step.get("observed", {}).get("groupInfo") for step in (old, new)]
+        if (vantage := _vantage(infos[0])) and vantage == _vantage(infos[1]):
+            self._output("observed.groupInfo", "groupInfo", *infos)
         if "notes" in old and "notes" in new:
             a, b = ({n.get("rule") or _gist(n["message"]) for n in s["notes"]} for s in (old, new))
             if a != b:
@@ -213,6 +215,9 @@ class _Walk:
             for key in old | new:
                 if not _PRIVATE.fullmatch(key):
                     self._rpc_value(join(path, key), key, old.get(key), new.get(key))
+        elif name in _PROPOSAL_LISTS and ".request" in path and len(old or ()) != len(new or ()):
+            # A profile says whether its server is sent its own. The commit shows what was covered.
+            self.choose("proposals listed", path, *(str(len(x or ())) for x in (old, new)))
         elif isinstance(old, list) and isinstance(new, list):
             for place, a, b in self.meaning.in_any_order(path, old, new, self._rank_sent):
                 self._rpc_value(place, name, a, b)
@@ -290,12 +295,23 @@ def _is_sealed(packet: Any) -> bool:
     return isinstance(packet, str) and packet.startswith("00010002")
 
 
-def _welcomes_nobody(data: bytes) -> bool:
+def _message(data: bytes) -> MLSMessage | None:
     try:
-        welcome = MLSMessage.decode(data).welcome
+        return MLSMessage.decode(data)
     except DecodeError:
-        return False
-    return welcome is not None and not welcome.secrets
+        return None
+
+
+def _welcomes_nobody(data: bytes) -> bool:
+    message = _message(data)
+    return bool(message and message.welcome and not message.welcome.secrets)
+
+
+def _vantage(group_info: str | None) -> tuple[int, int] | None:
+    """The epoch and the member that the referee asked. A new group's answer shows no packet."""
+    message = _message(hex_bytes(group_info) or b"")
+    info = message.group_info if message else None
+    return (info.group_context.epoch, info.signer) if info and info.group_context.epoch else None
 
 
 def _gist(text: str) -> str:

@@ -55,12 +55,12 @@ def _equal_strings(path: str, old: str, new: str) -> None:
         )
 
 
-def equal_packets(old: Record, new: Record) -> None:
-    """Raises Mismatch at the first field that differs in the packets of two steps' outputs."""
+def equal_packets(path: str, old: Record, new: Record) -> None:
+    """Raises Mismatch at the first field that differs in two sets of a step's packets."""
     for name in PACKETS:
         a, b = hex_bytes(old.get(name)), hex_bytes(new.get(name))
         if a and b and a != b:
-            _first_unequal(f"outputs.{name}", *(_root(codec_for(name), data) for data in (a, b)))
+            _first_unequal(join(path, name), *(_root(codec_for(name), data) for data in (a, b)))
 
 
 def _root(codec: Codec, data: bytes) -> Field | None:

@@ -12,6 +12,7 @@ from mls_driver.transcript.records import Record, Verdict
 from mls_driver.transcript.shapes import OUTPUT_OF, ShapeError, check, check_record
 
 _SPACE = re.compile(r"[ \t\r\n]*")
+_UNFINISHED = re.compile(r"[\w.+\\-]{0,8}")  # the start of a word, a number or an escape
 _STATUS = re.compile(r"rpc error: code = (\w+)")
 _VERDICTS = {"Unimplemented": "unsupported", "Unavailable": "error", "DeadlineExceeded": "error"}
 _ADDED = ("verdict", "blame", "rule", "section")
@@ -83,8 +84,9 @@ class Cursor:
             try:
                 value, end = self._decode(self._text, self._at)
             except json.JSONDecodeError as error:
-                near_end = len(self._text) - error.pos <= len("\\u0000")
-                if not near_end and not error.msg.startswith("Unterminated"):
+                if not _UNFINISHED.fullmatch(self._text, error.pos) and not error.msg.startswith(
+                    "Unterminated"
+                ):
                     self._move(error.pos)
                     raise
             else:

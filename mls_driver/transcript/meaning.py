@@ -37,7 +37,7 @@ from mls_driver.mls.nodes import (
     LeafNode,
     Node,
 )
-from mls_driver.mls.registry import GREASE, ContentType, ExtensionType
+from mls_driver.mls.registry import GREASE, ContentType, ExtensionType, LeafNodeSource
 from mls_driver.mls.suites import SUITES
 from mls_driver.transcript.choices import may_omit_path
 from mls_driver.transcript.equality import WIDTH, Mismatch
@@ -141,6 +141,9 @@ class Meaning:
                 special(self, inside, old, new)
             elif type(old) is Capabilities:
                 self._listed("capabilities", inside, a, b)
+            elif name == "authenticated_data" and old.content_type != ContentType.APPLICATION:
+                if a != b:  # the interface gives none to a handshake message
+                    self.choose("authenticated data", inside, a[:WIDTH].hex(), b[:WIDTH].hex())
             elif name == "extensions" and not isinstance(old, _GROUP_WIDE):
                 self._own_extensions(inside, a, b)
             else:
@@ -226,6 +229,12 @@ class Meaning:
         )
         # The RFC leaves the source of the creator's leaf open, and no packet announces that leaf.
         creator = old.leaf_node_source != new.leaf_node_source and marks == (None, None)
+        fresh = [
+            leaf.leaf_node_source == LeafNodeSource.COMMIT and not mark
+            for leaf, mark in zip((old, new), marks, strict=True)
+        ]
+        if self.trees.sealed_commit and fresh[0] != fresh[1]:
+            self.trees.path_chosen(path, *("new" if is_new else "as before" for is_new in fresh))
         if creator and not self.trees.diverged:
             sources = (str(leaf.leaf_node_source) for leaf in (old, new))
             self.choose("creator's leaf", join(path, "leaf_node_source"), *sources)

@@ -139,7 +139,7 @@ _RECORDS = {
 _NAMES = {
     str: "a string",
     int: "an integer",
-    float: "a number",
+    float: "a number with a point",
     bool: "true or false",
     NoneType: "null",
     list: "a list",
