@@ -106,7 +106,7 @@ class Vector:
     def expect(self, key: str | int, computed: bytes | int | list[int] | None) -> None:
         """The vector has to hold this value here."""
         given: Any
-        if computed is None or self.is_null(key):
+        if computed is None:
             given = None if self.is_null(key) else self._values[key]
         elif isinstance(computed, list):
             items = self.items(key)
