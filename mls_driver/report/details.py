@@ -21,7 +21,7 @@ from mls_driver.transcript.reader import RecordedRun
 from mls_driver.transcript.records import Record
 
 MAX_STEPS = 200  # of a longer run, the last ones: a failure ends a run
-MAX_CALLS = 40  # in a step
+MAX_CALLS = 24  # in a step: the first and the last ones
 MAX_NODES = 511  # in a tree that is drawn
 _MAX_PACKET = 64 << 10
 _MAX_RUN = 256 << 10  # bytes of packets, from its end backwards
@@ -126,8 +126,9 @@ def _outline(step: Record) -> Record:
         key: step[key] for key in ("index", "action", "actor", "label") if key in step
     }
     calls = [call for call in step["calls"] if not call.get("probe")]
-    outline["calls"] = [[x["actor"], x["rpc"], x.get("error")] for x in calls[-MAX_CALLS:]]
     outline["omitted"] = max(len(calls) - MAX_CALLS, 0)
+    del calls[MAX_CALLS // 2 : -MAX_CALLS // 2]
+    outline["calls"] = [[call["actor"], call["rpc"], call.get("error")] for call in calls]
     outputs = step["outputs"]
     outline["outputs"] = {name: _plain(name, outputs[name]) for name in _PLAIN if name in outputs}
     outline["notes"] = [note["message"] for note in step.get("notes", ())]

@@ -32,7 +32,7 @@ TAKES = {
 _LABELS = ("blame", "client", "sender", "receiver")
 _OF_RUN = ("run", "configuration", "config", "script", "suite", "handshake")
 _OF_RESULT = (
-    *("verdict", "step", "scriptStep", "rule", "section", "message", "rpc"),
+    *("verdict", "step", "scriptStep", "rule", "section", "message", "said", "rpc"),
     *("field", "expected", "found", "reruns", "known", "log"),
 )
 _IMPLIED = {"skip": "skip", "unsupported": "unsupported", "crashed": "error", "damaged": "fail"}
@@ -69,7 +69,7 @@ class Digest:
                 self.faults.append(_fault_row(item) | {"client": names[item["client"]]})
                 continue
             row = self._run_row(item, names)
-            if not transcript.from_go_runner:
+            if item.run["config"]:  # the Go runner does not say which file it ran
                 row["rerun"] = rerun_command(header, item.run)
             self.runs.append(row)
             if watch:

@@ -107,7 +107,7 @@ def _matrix(digest: Digest) -> Iterator[str]:
         for side in (0, 1)
     )
     yield from (f"## {plural(len(digest.runs), 'run')}, by sender and receiver", "")
-    head = ["Sender", *("No direction" if x is None else f"to {_text(x)}" for x in receivers)]
+    head = ["Sender", *("No receiver" if x is None else f"to {_text(x)}" for x in receivers)]
     yield from _table(
         head,
         (

@@ -72,14 +72,14 @@ function packetView(packet, open) {
 // The latest change, up to this step, of a tree that holds one of the step's actors.
 function treeChange(outline, step) {
   const actors = [step.actor, ...step.calls.map(([actor]) => actor)].filter(Boolean);
-  const upTo = [outline.earlier, ...outline.steps].filter((x) => x.tree && x.index <= step.index);
-  const holds = (x, names) => names.some((name) => x.tree.includes(name));
+  const upTo = [outline.earlier, ...outline.steps].filter((x) => "tree" in x && x.index <= step.index);
+  const holds = (x, names) => x.tree === null || names.some((name) => x.tree.includes(name));
   const after = step.tree ? step : upTo.findLast((x) => holds(x, actors));
-  if (!after) return null;
+  if (!after?.tree) return null;
   const members = after.tree.filter((node) => typeof node === "string");
-  const created = /^createGroup$/.test(after.action);
+  const created = after.action === "createGroup";
   const before = !created && upTo.findLast((x) => x.index < after.index && holds(x, members));
-  return { before, after };
+  return { before: before?.tree && before, after };
 }
 
 function treesView(outline, step) {
@@ -94,7 +94,7 @@ function treesView(outline, step) {
     h(
       "div",
       { class: "trees" },
-      before && figure(`Before step ${after.index}`, before.tree),
+      before && figure(`Before, as of step ${before.index}`, before.tree),
       figure(`After step ${after.index}`, after.tree, before && before.tree),
     ),
     h("p", { class: "quiet" }, "Hollow: blank. Ringed: changed. In brackets: unmerged leaves."),
@@ -117,7 +117,7 @@ function stepView(outline, step, packets) {
       ...errors.map(([actor, rpc, error]) => ["Refused", `${rpc} at ${actor}: ${error}`]),
       ...Object.entries(step.outputs).map(([name, value]) => [name, code(value)]),
       ...step.notes.map((note) => ["Note", note]),
-      ["Not drawn", step.omitted && plural(step.omitted, "earlier call")],
+      ["Not drawn", step.omitted && plural(step.omitted, "call")],
     ]),
     treesView(outline, step),
     !own && h("p", { class: "quiet" }, lacking),
@@ -146,8 +146,10 @@ async function stepsView(run, node) {
   const cut = steps[0].index > 0 && ` (the last ${steps.length})`;
   replace(node, h("div", {}, h("h3", {}, "Steps", cut), diagram), aside);
   const ended = steps.find((step) => step.index === run.step);
-  select(ended ?? (run.verdict === "pass" && steps.findLast((x) => x.tree) || steps.at(-1)));
-  if (run.verdict !== "pass") diagram.scrollTop = diagram.scrollHeight;
+  const lastTree = run.verdict === "pass" ? steps.findLast((step) => step.tree) : null;
+  select(ended ?? lastTree ?? steps.at(-1));
+  const { y, height } = diagram.querySelector(".selected rect").getBBox();
+  diagram.scrollTop = y + height + 60 - diagram.clientHeight;
 }
 
 function openRun(run) {

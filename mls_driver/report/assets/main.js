@@ -47,7 +47,8 @@ function overview() {
         h("a", { href: "#faults" }, plural(report.faults.length, "fault cell")),
       ],
     ),
-    report.problems.map((problem) => h("p", { class: "message error" }, problem)),
+    report.problems.length > 0 &&
+      h("ul", { class: "message error" }, report.problems.map((problem) => h("li", {}, problem))),
     h("ul", { class: "clients" }, report.clients.map(clientCard)),
   );
 }

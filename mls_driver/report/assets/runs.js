@@ -3,14 +3,14 @@
 function castOf(run) {
   const labels = unique(Object.values(run.actors));
   if (labels.length === 1) return `all on ${labels[0]}`;
-  return some(Object.entries(run.actors).map(([actor, label]) => `${actor}=${label}`), 6);
+  return some(Object.entries(run.actors).map(([actor, label]) => `${actor}=${label}`), 4);
 }
 
 const directionKey = (direction) => JSON.stringify(direction);
 
 function directionName([sender, receiver]) {
   if (receiver !== null) return `${sender} → ${receiver}`;
-  return `${sender ?? "undecided"}, no direction`;
+  return `${sender ?? "undecided"}, no receiver`;
 }
 
 function matrixCell(direction, runs, chosen, choose) {
@@ -41,7 +41,7 @@ function matrixView(cells, chosen, choose) {
   const [senders, receivers] = [0, 1].map((side) =>
     [...clients.keys(), null].filter((label) => directions.some((pair) => pair[side] === label)),
   );
-  const head = receivers.map((label) => h("th", { scope: "col" }, label ?? h("i", {}, "no direction")));
+  const head = receivers.map((label) => h("th", { scope: "col" }, label ?? h("i", {}, "no receiver")));
   const line = (sender) =>
     h(
       "tr",
@@ -66,7 +66,7 @@ function causeCard(runs) {
     "button",
     { class: `cause ${run.verdict}`, onclick: () => openRun(run) },
     h("span", { class: "top" }, verdictBadge(run), h("span", {}, culprit), code(run.rule)),
-    h("span", {}, clip(run.message ?? "", 320)),
+    h("span", {}, clip((run.message ?? "").replace(/([0-9a-f]{8})[0-9a-f]{24,}/g, "$1…"), 360)),
     h("small", {}, `${plural(runs.length, "run")} of ${some(unique(runs.map(scriptName)), 3)}`),
   );
 }
