@@ -55,30 +55,6 @@ class _Waiting:
         return sorted(left, key=lambda recorded: recorded.run["run"])
 
 
-class Aligner:
-    """Hands out the runs of a transcript in whatever order they are asked for."""
-
-    def __init__(self, transcript: Transcript) -> None:
-        self._runs = transcript.runs()
-        self._waiting = _Waiting()
-
-    def take(self, run: Record) -> RecordedRun | None:
-        """The next recorded run of this script, suite, handshake and cast."""
-        key = _cast_case(run)
-        if found := self._waiting.take(key):
-            return found
-        for recorded in self._runs:
-            if _cast_case(recorded.run) == key:
-                return recorded
-            self._waiting.park(_cast_case(recorded.run), recorded)
-        return None
-
-    def rest(self) -> Iterator[RecordedRun]:
-        """The runs that were never taken."""
-        yield from self._waiting.drain()
-        yield from self._runs
-
-
 @dataclass
 class Finding:
     """The comparison of a run, of a fault's cell or of the summaries."""

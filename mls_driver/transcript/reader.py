@@ -14,9 +14,7 @@ from mls_driver.transcript.recorded import MAX_LINE, RecordedRun, Steps
 from mls_driver.transcript.records import FORMAT, Record
 from mls_driver.transcript.shapes import ShapeError, check_record
 
-__all__ = ["GO_FORMAT", "RecordedRun", "Transcript", "open_transcript"]
-
-GO_FORMAT = "go-runner"
+__all__ = ["RecordedRun", "Transcript", "open_transcript"]
 
 _GO_START = re.compile(r'\s*\{\s*"scripts"\s*:')
 _START = 256  # characters that tell the two formats apart
@@ -40,16 +38,12 @@ class Transcript:
         with self._located():
             start = stream.read(_START)
             if _GO_START.match(start):
-                self.header: Record = {"type": "header", "format": GO_FORMAT, "clients": {}}
+                self.header: Record = {"type": "header", "format": "go-runner", "clients": {}}
                 self._items = self._go_items(start)
             else:
                 self._records = self._parsed(start)
                 self.header = self._read_header(start)
                 self._items = self._own_items()
-
-    @property
-    def from_go_runner(self) -> bool:
-        return bool(self.header["format"] == GO_FORMAT)
 
     def __iter__(self) -> Iterator[RecordedRun | Record]:
         while True:

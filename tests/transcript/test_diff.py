@@ -6,10 +6,8 @@ import pytest
 
 from mls_driver.mls.messages import MLSMessage, unwrap, wrap
 from mls_driver.mls.nodes import Extension, KeyPackage, Lifetime
-from mls_driver.transcript.align import Aligner
 from mls_driver.transcript.diff import compare_runs
 from mls_driver.transcript.packets import children, codec_for, join
-from mls_driver.transcript.reader import open_transcript
 from tests.recordings import STORED, STORED_FAULTS, changed, load, record, runs, save, step, story
 
 
@@ -224,15 +222,6 @@ def test_runs_are_aligned_whatever_their_order_and_labels(cli, tmp_path, made, o
     for pair, line in (((old, fewer), "new  absent"), ((fewer, old), "old  absent")):
         done = cli("diff", *pair)
         assert (done.returncode, line in done.stdout) == (1, True)
-
-
-def test_the_aligner_hands_out_each_run_once(old):
-    first, second = runs(old)
-    with open_transcript(old) as transcript:
-        aligner = Aligner(transcript)
-        assert aligner.take(second.run).lines == second.lines
-        assert aligner.take(second.run) is None
-        assert [list(run.steps) for run in aligner.rest()] == [list(first.steps)]
 
 
 def test_blame_on_another_client_differs(cli, tmp_path):
