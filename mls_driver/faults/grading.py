@@ -73,7 +73,7 @@ class Grader:
         votes = [record for record in records if record["client"] in self._voters]
         most = majority(fault.expected, (record["outcome"] for record in votes))
         against = [r for r in votes if _VOTES.get(r["outcome"]) == most != fault.expected]
-        if not fault.reason and any("known" not in record for record in against):
+        if most and not fault.reason and any("known" not in record for record in against):
             self.summary.problems.append(
                 f"{fault.id}: the majority {most} it, the embedded client {fault.expected} it, "
                 "and the catalogue gives no reason"
