@@ -41,7 +41,7 @@ class Epoch:
         if isinstance(message, PublicMessage):
             key = secrets.membership_key
             signed = framing.from_public(state.suite, message, state.context, key, policy)
-            after, opened = self, framing.Decrypted(signed, b"")
+            after, opened = self, framing.Decrypted(signed)
         else:
             keys = self._keys()
             opened = framing.from_private(message, keys, secrets.sender_data_secret, policy)

@@ -166,7 +166,8 @@ def to_private(
 
 class Decrypted(NamedTuple):
     signed: AuthenticatedContent
-    padding: bytes
+    padding: bytes = b""
+    generation: int = 0
 
 
 def from_private(
@@ -188,14 +189,16 @@ def from_private(
         plaintext = suite.aead.open(key, nonce, content_aad, message.ciphertext)
     except CryptoError:
         raise policy.fatal(rules.CONTENT, "ciphertext") from None
-    decrypted = _parse_private(message, data.leaf_index, plaintext)
+    decrypted = _parse_private(message, data.leaf_index, data.generation, plaintext)
     if decrypted.padding.strip(b"\0"):
         policy.broken(rules.PADDING, "padding", found=decrypted.padding)
     return decrypted
 
 
 @lru_cache(maxsize=64)  # only a member that has decrypted the message can look it up
-def _parse_private(message: PrivateMessage, leaf_index: int, plaintext: bytes) -> Decrypted:
+def _parse_private(
+    message: PrivateMessage, leaf_index: int, generation: int, plaintext: bytes
+) -> Decrypted:
     inner = PrivateMessageContent.decode(message.content_type.to_bytes(1) + plaintext)
     content = FramedContent(
         message.group_id,
@@ -210,4 +213,4 @@ def _parse_private(message: PrivateMessage, leaf_index: int, plaintext: bytes) -
     signed = AuthenticatedContent(
         WireFormat.MLS_PRIVATE_MESSAGE, content, inner.signature, inner.confirmation_tag
     )
-    return Decrypted(signed, inner.padding)
+    return Decrypted(signed, inner.padding, generation)

@@ -96,6 +96,8 @@ class Group:
         held = {**self.keys, **new_keys}
         trail = (above.content for above in epoch.state.tree.descend(2 * self.leaf_index))
         keys = {key: held[key] for node in trail if node and (key := node.encryption_key) in held}
+        if self.past:
+            self.past[0].state.tree.shed()
         past = (self.epoch, *self.past[: PAST_EPOCHS - 1])
         return replace(self, epoch=epoch, keys=keys, past=past, proposals={})
 
@@ -201,7 +203,7 @@ class Group:
             if message in proposals:
                 continue
             _check_content_type(message, ContentType.PROPOSAL)
-            epoch, (signed, _) = epoch.unprotect(message, self.env.policy)
+            epoch, (signed, *_) = epoch.unprotect(message, self.env.policy)
             assert signed.content.proposal is not None
             reference = framing.proposal_ref(self.suite, signed)
             proposals[message] = Proposed(signed.content.proposal, signed.content.sender, reference)
@@ -212,7 +214,7 @@ class Group:
         self.check_active()
         _check_content_type(message, ContentType.COMMIT)
         env, policy = self.env, self.env.policy
-        old, (signed, _) = self.epoch.unprotect(message, policy)
+        old, (signed, *_) = self.epoch.unprotect(message, policy)
         received = {proposed.reference: proposed for proposed in self.proposals.values()}
         step = transition.advance(env, self.state, signed, received)
         if self.leaf_index in step.changes.removed:

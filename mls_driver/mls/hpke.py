@@ -14,6 +14,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF, HKDFExpand
 from mls_driver.mls.keys import CryptoError, Curve, PrivateKey
 
 NONCE_SIZE = 12
+TAG_SIZE = 16
 
 
 @dataclass(frozen=True)

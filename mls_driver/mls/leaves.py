@@ -105,9 +105,9 @@ def check_encryption_key(suite: CipherSuite, key: bytes, field: str, policy: Pol
         policy.broken(rules.KEY_VALID, field, suite.hpke.curve.form, key)
 
 
-def check_signature_key(suite: CipherSuite, leaf: LeafNode, field: str, policy: Policy) -> None:
+def check_signature_key(suite: CipherSuite, key: bytes, field: str, policy: Policy) -> None:
     """Needed only where a signature fails, since one that verifies vouches for its key."""
-    key, curve = leaf.signature_key, suite.signature
+    curve = suite.signature
     if not curve.is_public_key(key):
         policy.broken(rules.KEY_VALID, f"{field}.signature_key", curve.form, key)
 
@@ -168,7 +168,7 @@ def check_leaf(
         policy.broken(rules.LEAF_SOURCE, f"{field}.leaf_node_source", source.name.lower(), found)
     check_encryption_key(suite, leaf.encryption_key, f"{field}.encryption_key", policy)
     if not leaf_is_signed(suite, leaf, group_id, leaf_index):
-        check_signature_key(suite, leaf, field, policy)
+        check_signature_key(suite, leaf.signature_key, field, policy)
         policy.broken(rules.LEAF_SIGNATURE, f"{field}.signature")
     check_features(leaf, field, policy)
     if leaf.credential.credential_type == CredentialType.X509:

@@ -141,8 +141,6 @@ def apply_proposals(
             if old := state.tree.leaf(proposal.removed):
                 changes.removed[proposal.removed] = old
         elif isinstance(proposal, PreSharedKey):
-            if proposal.psk in changes.psks:
-                policy.broken(rules.PSK_TWICE, "proposals", found=proposal.psk.wire)
             changes.psks.append(proposal.psk)
         elif isinstance(proposal, GroupContextExtensions):
             if changes.new_extensions:
@@ -153,6 +151,8 @@ def apply_proposals(
             changes.external_init = proposal
         elif isinstance(proposal, ReInit):
             changes.reinit = proposal
+    if len(changes.psks) > 1 and len(set(changes.psks)) < len(changes.psks):
+        policy.broken(rules.PSK_TWICE, "proposals")
     _check_new_clients(state.tree, packages, changes, policy)
     tree, indices = _applied(
         state.tree,

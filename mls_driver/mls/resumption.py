@@ -8,6 +8,7 @@ from mls_driver.mls.state import PublicState
 from mls_driver.mls.welcome import resumptions
 
 REINIT, BRANCH = ResumptionPSKUsage.REINIT, ResumptionPSKUsage.BRANCH
+PSK_RULES = {REINIT: rules.REINIT_PSK, BRANCH: rules.BRANCH_PSK}
 
 
 def resumption_id(usage: int, group_id: bytes, epoch: int, nonce: bytes = b"") -> PreSharedKeyID:
@@ -24,7 +25,7 @@ def check_resumption_psk(
         named = [psk for psk in named if psk.psk_epoch == context.epoch and old.reinit]
     if not any(psk.usage == usage for psk in named):
         policy.broken(
-            rules.REINIT_PSK if usage == REINIT else rules.BRANCH_PSK,
+            PSK_RULES[usage],
             "group_secrets.psks",
             resumption_id(usage, context.group_id, context.epoch).without_nonce,
             b"".join(psk.without_nonce for psk in secrets.psks),

@@ -111,6 +111,7 @@ REMOVE_LEAF = _must("remove-leaf", "12.1.3", "a Remove names an occupied leaf")
 PSK_REINIT = _must("psk-reinit", "12.1.4", "a reinit PSK appears only in a reinitialization")
 PSK_BRANCH = _must("psk-branch", "12.1.4", "a branch PSK appears only in a branch")
 PSK_NONCE = _must("psk-nonce", "12.1.4", "a PSK nonce has the KDF's output length")
+PSK_NONCE_FRESH = _must("psk-nonce-fresh", "8.4", "each use of a PSK has a fresh random nonce")
 REINIT_VERSION = _must("reinit-version", "12.1.5", "a ReInit does not lower the version")
 NEW_REQUIRED = _must("new-required", "12.1.7", "all members meet new required capabilities")
 

@@ -67,6 +67,7 @@ class PublicState:
         if key is None or not policy.verify:
             return
         if not framing.is_signed(self.suite, signed, self.context, key):
+            check_signature_key(self.suite, key, "sender", policy)
             policy.broken(rules.SIGNATURE, "signature")
 
     def _signature_key(self, content: FramedContent, policy: Policy) -> bytes | None:
@@ -111,5 +112,5 @@ def check_signer(info: GroupInfo, tree: RatchetTree, policy: Policy) -> None:
     elif policy.verify and not tree.suite.verify_with_label(
         signer.signature_key, b"GroupInfoTBS", info.tbs, info.signature
     ):
-        check_signature_key(tree.suite, signer, f"leaf[{info.signer}]", policy)
+        check_signature_key(tree.suite, signer.signature_key, f"leaf[{info.signer}]", policy)
         policy.broken(rules.INFO_SIGNATURE, "signature")

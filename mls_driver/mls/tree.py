@@ -136,6 +136,11 @@ class RatchetTree:
     def census(self) -> Census:
         return Census(self)
 
+    def shed(self) -> None:
+        """Drops the forms that take memory for each node. They are made again if needed."""
+        for name in ("census", "wire"):
+            vars(self).pop(name, None)
+
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, RatchetTree) and self.suite is other.suite and self.hash == other.hash

@@ -80,7 +80,9 @@ def check_tree(tree: RatchetTree, group_id: bytes, extensions: Extensions, polic
     for index in _malformed_keys(tree):
         policy.broken(rules.KEY_VALID, f"ratchet_tree[{index}].encryption_key")
     for index in _unsigned_leaves(tree, group_id):
-        check_signature_key(tree.suite, census.leaves[index], f"leaf[{index}]", policy)
+        check_signature_key(
+            tree.suite, census.leaves[index].signature_key, f"leaf[{index}]", policy
+        )
         policy.broken(rules.LEAF_SIGNATURE, f"leaf[{index}].signature")
     for index in census.kinds.values():
         check_features(census.leaves[index], f"leaf[{index}]", policy)

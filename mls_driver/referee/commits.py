@@ -11,16 +11,20 @@ from mls_driver.mls.registry import ContentType, SenderType
 from mls_driver.mls.transition import Transition
 from mls_driver.mls.treekem import PathSecrets, SentPath
 from mls_driver.referee import effects
-from mls_driver.referee.findings import accuse
+from mls_driver.referee.findings import Finding, accuse
+from mls_driver.referee.intents import Intent
 from mls_driver.referee.ledger import Ledger, SentCommit
-from mls_driver.referee.packets import open_framed
+from mls_driver.referee.packets import check_fresh, open_framed
 
 
 def follow_commit(ledger: Ledger, sent: SentCommit, data: bytes) -> None:
     ledger.commits[data] = sent
     era = sent.era
-    sender_type = SenderType.NEW_MEMBER_COMMIT if sent.committer is None else SenderType.MEMBER
+    sender_type = SenderType.NEW_MEMBER_COMMIT if sent.external else SenderType.MEMBER
     sent.doubts.update(*(proposal.doubts for proposal in sent.listed))
+    kept = [intent for intent in sent.asked if intent != Intent("update", sent.sender)]
+    if [intent.kind for intent in kept] == ["reinit"]:
+        sent.new.reinit = kept[0]
     with ledger.judging(sent.sender, "commit", sent.doubts):
         signed, whole = open_framed(ledger, sent, data, ContentType.COMMIT, sender_type)
         if signed is None or not _is_readable(sent, signed):
@@ -35,11 +39,18 @@ def follow_commit(ledger: Ledger, sent: SentCommit, data: bytes) -> None:
         if era.state is None:
             return
         sent.transition = step = transition.advance(ledger.env, era.state, signed, received)
+        for proposed in covered:
+            if not proposed.reference:
+                check_fresh(ledger, sent.sender, proposed.proposal)
         sent.new.learn(step.state)
+        sent.new.reinit = ledger.intent(era, covered[0]) if step.changes.reinit else None
         _follow_secrets(ledger, sent, step)
         sent.verified = whole and sent.new.keys is not None
     if sent.transition:
         effects.settle(ledger, sent)
+    elif sent.invalid_list:
+        message = f"{sent.sender} took invalid proposals, and its sealed commit may hold them"
+        ledger.seen.ignored.append(Finding("unsupported", message, actor=sent.sender))
 
 
 def _is_readable(sent: SentCommit, signed: AuthenticatedContent) -> bool:

@@ -103,7 +103,7 @@ def unprotect(ledger: Ledger, actor: Actor, request: Any) -> Claim:
         claim = either("group-over", "it may have deleted its state", rules.PAST_EPOCH)
     elif era is not actor.era:
         claim = either("past-epoch", "a client need not keep past epochs", rules.PAST_EPOCH)
-    elif sent.sequence != actor.next_read.get((era, sent.sender), 0):
+    elif sent.generation != actor.next_read.get((era, sent.sender), 0):
         reason = "a client sets its own limit on messages out of order"
         claim = either("out-of-order", reason, rules.GENERATION)
     evidence = on_evidence(ledger, actor, [sent])

@@ -1,17 +1,18 @@
-"""What a commit did, and whether that is what was asked.
+"""What a commit did.
 
 A commit that the referee could open says so itself. For a sealed one, the trees before and after
 tell: a leaf's source shows whether it came from an Add, an Update or a path.
 """
 
+from collections import Counter
+
 from mls_driver.mls import rules
 from mls_driver.mls.messages import PreSharedKeyID
 from mls_driver.mls.nodes import LeafNode
-from mls_driver.mls.policy import Violation
 from mls_driver.mls.registry import LeafNodeSource
 from mls_driver.mls.resumption import check_resumed
-from mls_driver.referee.findings import REQUEST, ignoring
-from mls_driver.referee.intents import Intent, conflicts, show_extensions
+from mls_driver.referee.fulfilment import check_fulfilment
+from mls_driver.referee.intents import Intent
 from mls_driver.referee.ledger import Effects, Ledger, SentCommit
 
 StateUpdate = list[dict[str, str]]
@@ -34,6 +35,7 @@ def settle(ledger: Ledger, sent: SentCommit) -> None:
     sent.effects = _from_wire(sent) or _from_trees(ledger, sent)
     if sent.effects is None or new.leaves is None:
         return
+    _carry_names(ledger, sent, sent.effects)
     for index in sent.effects.added:
         package = ledger.packages.get(new.leaves[index])
         sent.doubts |= package.doubts if package else set()
@@ -41,26 +43,28 @@ def settle(ledger: Ledger, sent: SentCommit) -> None:
     if not ledger.checking:
         return
     with ledger.judging(sent.sender, "commit", sent.doubts):
-        if sent.transition:
-            proposals = sent.transition.changes.proposals
-            done = {ledger.intent(sent.era, proposed) for proposed in proposals}
-        else:
-            done = _read_sealed(ledger, sent, sent.effects)
-        _compare(ledger, sent, done - {Intent("init")})
+        check_fulfilment(ledger, sent, sent.effects)
         if sent.origin and sent.origin[0].state and new.state:
             check_resumed(sent.origin[0].state, new.state, sent.origin[1], ledger.policy)
-    if sent.force_path and not sent.effects.has_path:
-        ledger.seen.ignored.append(ignoring(sent.sender, "force_path", "its commit has no path"))
+
+
+def _carry_names(ledger: Ledger, sent: SentCommit, effects: Effects) -> None:
+    """A member keeps its name when it changes its signature key, whatever its credential says."""
+    before, after = sent.era.leaves or {}, sent.new.leaves or {}
+    names = {index: ledger.name_of(before[index]) for index in effects.updated if index in before}
+    for index, name in (*names.items(), (sent.committer, sent.sender)):
+        if index in after:
+            ledger.names[after[index].signature_key] = name
 
 
 def _psks(sent: SentCommit) -> list[PreSharedKeyID]:
     """In the order asked for, which a sealed commit would not show to differ."""
-    left, ordered = list(sent.psk_ids()), []
+    left, ordered = Counter(sent.psk_ids()), []
     for intent in sent.asked:
-        if intent.kind == "psk" and intent.value in left:
-            left.remove(intent.value)
+        if intent.kind == "psk" and left[intent.value]:
+            left[intent.value] -= 1
             ordered.append(intent.value)
-    return ordered + left
+    return [*ordered, *left.elements()]
 
 
 def _from_wire(sent: SentCommit) -> Effects | None:
@@ -68,7 +72,7 @@ def _from_wire(sent: SentCommit) -> Effects | None:
     if step is None:
         return None
     changes = step.changes
-    added = list(changes.added) + [step.committer] * (sent.committer is None)
+    added = list(changes.added) + [step.committer] * sent.external
     return Effects(added, list(changes.updated), changes.removed, _psks(sent), bool(step.path))
 
 
@@ -97,42 +101,3 @@ def _from_trees(ledger: Ledger, sent: SentCommit) -> Effects | None:
             effects.added += [index] if new else []
             effects.has_path |= source == LeafNodeSource.COMMIT  # an external joiner's
     return effects
-
-
-def _read_sealed(ledger: Ledger, sent: SentCommit, effects: Effects) -> set[Intent]:
-    """The proposals that must have been in a sealed commit."""
-    after, extensions = sent.new.leaves or {}, sent.new.extensions or frozenset()
-    done = {Intent("update", ledger.name_of(after[index])) for index in effects.updated}
-    done |= {Intent("remove", ledger.name_of(leaf)) for leaf in effects.removed.values()}
-    if sent.committer is not None:
-        done |= {Intent("add", after[index]) for index in effects.added}
-    done |= {Intent("psk", psk) for psk in effects.psks}
-    met = {intent for intent in sent.asked if intent.met_by(extensions)}
-    if not met and sent.era.extensions not in (None, extensions):
-        if sent.origin:
-            evidence = f"the new group has {show_extensions(extensions)}"
-            ledger.seen.ignored.append(ignoring(sent.sender, "extensions", evidence))
-        else:
-            met = {Intent("extensions", extensions)}
-    done |= met
-    if not effects.has_path and (not done or any(i.kind not in ("add", "psk") for i in done)):
-        ledger.policy.broken(rules.PATH_REQUIRED, "commit.path", "an UpdatePath", "none")
-    return done
-
-
-def _compare(ledger: Ledger, sent: SentCommit, done: set[Intent]) -> None:
-    # A committer should also cover what it received earlier in the epoch (section 12.4).
-    held = {proposal.intent for proposal in ledger.actor(sent.sender).held}
-    if extra := done - set(sent.asked) - held:
-        raise Violation(REQUEST, "commit.proposals", _show(set(sent.asked)), _show(extra))
-    missing = set(sent.asked) - done
-    missing -= {i for i in conflicts(sent.asked, sent.sender) if i.kind != "remove"}
-    if missing and not sent.invalid_list:
-        finding = ignoring(sent.sender, "a proposal", f"its commit lacks {_show(missing)}")
-        if sent.committer is not None or any(intent.kind != "psk" for intent in missing):
-            raise finding  # the steps that follow would count on it
-        ledger.seen.ignored.append(ignoring(sent.sender, "psks", "its commit proposes none"))
-
-
-def _show(intents: set[Intent]) -> str:
-    return ", ".join(sorted(map(str, intents))[:8]) or "nothing"

@@ -107,6 +107,7 @@ SITUATIONS = {
     "new-member-add": "the proposals include an Add that the joiner signed",
     "stale-proposal": "a proposal is from another epoch",
     "repeated-proposal": "it has proposed the like in this epoch",
+    "capabilities": "a client lacks a capability that another one calls for",
     "conflict": "no one commit can cover all of the proposals",
     "old-psk": "a PSK was stored for an earlier state of the actor",
     "old-resumption-psk": "a resumption PSK is from a past epoch",

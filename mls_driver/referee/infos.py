@@ -3,12 +3,14 @@
 from mls_driver.mls import rules, welcome
 from mls_driver.mls.epoch import Epoch
 from mls_driver.mls.extensions import check_extensions, extension_content, extension_data
+from mls_driver.mls.hpke import TAG_SIZE
 from mls_driver.mls.leaves import key_package_ref
 from mls_driver.mls.messages import GroupInfo, GroupSecrets, Welcome, unwrap
 from mls_driver.mls.nodes import LeafNode
-from mls_driver.mls.registry import ExtensionType
-from mls_driver.mls.resumption import check_resumption_psk
+from mls_driver.mls.registry import ExtensionType, ResumptionPSKUsage
+from mls_driver.mls.resumption import PSK_RULES, check_resumption_psk, resumption_id
 from mls_driver.mls.state import PublicState, check_signer, encoded_tree
+from mls_driver.mls.suites import CipherSuite
 from mls_driver.mls.tree import RatchetTree, decode_nodes
 from mls_driver.referee import effects
 from mls_driver.referee.findings import ignoring
@@ -30,7 +32,7 @@ def _check_info(ledger: Ledger, sender: str, era: Era, info: GroupInfo, tree: by
     policy.equal(rules.INFO_STATE, "group_context.epoch", era.number, context.epoch)
     if era.suite is None:
         nodes = enumerate(decode_nodes(encoded_tree(info, tree or b"")))
-        era.leaves = {i // 2: node for i, node in nodes if isinstance(node, LeafNode)}
+        era.bare_leaves = {i // 2: node for i, node in nodes if isinstance(node, LeafNode)}
         era.extensions = extension_set(context.extensions)
         return
     state = era.state or PublicState.from_group_info(era.suite, info, tree or b"", policy)
@@ -45,6 +47,9 @@ def _check_info(ledger: Ledger, sender: str, era: Era, info: GroupInfo, tree: by
     for encoded in (inline, tree):
         _check_tree(ledger, state, encoded)
     era.learn(state)
+    if ledger.checking:
+        size = len(info.confirmation_tag)
+        policy.equal(rules.WELCOME_TAG, "confirmation_tag length", era.suite.hash_size, size)
 
 
 def _check_tree(ledger: Ledger, state: PublicState, encoded: bytes | None) -> None:
@@ -63,6 +68,8 @@ def follow_group_info(ledger: Ledger, sent: Sent, data: bytes, tree: bytes | Non
         sent.verified = ledger.checking and era.state is not None
     if era.number == 0:  # all of it is the creator's own
         ledger.habits(sent.sender).update(era.doubts)
+        for leaf in (era.leaves or {}).values():
+            ledger.names[leaf.signature_key] = sent.sender
     if era.commit and era.commit.effects is None:
         effects.settle(ledger, era.commit)
 
@@ -88,9 +95,11 @@ def follow_welcome(ledger: Ledger, sent: SentCommit, data: bytes, tree: bytes | 
     if sent.transition:
         leaves = [package.leaf_node for package in sent.transition.changes.added.values()]
     packages = [ledger.packages[leaf] for leaf in leaves if leaf in ledger.packages]
-    if not packages or not (data or sent.transition):
+    if not packages:
         return
     ledger.welcomes[data] = sent
+    if not (data or sent.transition):
+        return  # the new tree will show whether anyone was added
     with ledger.judging(sent.sender, "Welcome", sent.new.doubts):
         message, first = unwrap(data, Welcome), None
         for package in packages:
@@ -107,6 +116,18 @@ def follow_welcome(ledger: Ledger, sent: SentCommit, data: bytes, tree: bytes | 
         effects.settle(ledger, sent)
 
 
+def _check_room_for_psk(
+    ledger: Ledger, suite: CipherSuite, old: Era, usage: ResumptionPSKUsage, size: int
+) -> None:
+    """A ReInit's KeyPackages come with no private key, but a missing PSK shows in the length."""
+    secret = bytes(suite.hash_size)
+    psk = resumption_id(usage, old.group_id, old.number, secret)
+    least = len(GroupSecrets(secret, None, (psk,)).wire) + TAG_SIZE
+    if size < least:
+        wanted = f"at least {least} bytes, to hold the PSK"
+        ledger.policy.broken(PSK_RULES[usage], "encrypted_group_secrets", wanted, size)
+
+
 def _follow_entry(
     ledger: Ledger,
     sent: SentCommit,
@@ -117,9 +138,14 @@ def _follow_entry(
 ) -> GroupSecrets | None:
     """Checks one joiner's entry. `first` is an earlier entry's, whose GroupInfo was checked."""
     policy, new, suite = ledger.policy, sent.new, sent.era.suite
-    if suite is None or package.init_key is None:
+    if suite is None:
         return None
     key_package = package.key_package
+    if package.init_key is None:
+        if sent.origin:
+            entry = message.entries[key_package_ref(suite, key_package)]
+            _check_room_for_psk(ledger, suite, *sent.origin, len(entry.ciphertext))
+        return None
     secrets = welcome.open_group_secrets(suite, message, key_package, package.init_key, policy)
     if sent.transition:
         wanted = b"".join(psk.wire for psk in sent.transition.changes.psks)
@@ -138,6 +164,8 @@ def _follow_entry(
             return None
         info, epoch_secrets = welcome.open_group_info(ledger.env, suite, message, secrets, psks.get)
         _check_info(ledger, sent.sender, new, info, tree)
+        if sent.committer is None:
+            sent.committer = info.signer
         policy.equal(rules.INFO_STATE, "signer", sent.committer, info.signer)
         assert new.state is not None
         new.keys = new.keys or Epoch(new.state, epoch_secrets)

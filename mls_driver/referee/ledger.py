@@ -1,7 +1,7 @@
 """All that the referee knows about one run. It comes from requests and replies alone."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from random import Random
@@ -35,8 +35,9 @@ class Era:
     state: PublicState | None = None
     keys: Epoch | None = None  # its secrets
     # Known even for a cipher suite that we do not implement
-    leaves: dict[int, LeafNode] | None = None
+    bare_leaves: dict[int, LeafNode] | None = None
     extensions: frozenset[Extension] | None = None
+    roster: set[str] | None = None
     reinit: Intent | None = None  # what ended the group
     proposals: "dict[bytes, SentProposal]" = field(default_factory=dict)
     sent: Counter[str] = field(default_factory=Counter)  # application messages, by sender
@@ -47,9 +48,20 @@ class Era:
     def suite(self) -> CipherSuite | None:
         return SUITES.get(self.suite_id)
 
+    @property
+    def leaves(self) -> dict[int, LeafNode] | None:
+        return self.state.tree.census.leaves if self.state else self.bare_leaves
+
+    def shed(self) -> None:
+        """Frees what can be worked out again, should anyone still be in this era."""
+        self.roster = None
+        if self.state:
+            self.state.tree.shed()
+        if self.commit and self.commit.transition:
+            self.commit.transition.changes.tree.shed()
+
     def learn(self, state: PublicState) -> None:
         self.state = state
-        self.leaves = state.tree.census.leaves
         self.extensions = extension_set(state.context.extensions)
 
     def back_to(self, number: int) -> "Era | None":
@@ -72,7 +84,7 @@ class Sent:
 class SentMessage(Sent):
     plaintext: bytes
     authenticated_data: bytes
-    sequence: int
+    generation: int  # taken to be its place among its sender's, unless it can be opened
     read_late: bool = False  # by a member who had left its epoch
 
 
@@ -100,7 +112,9 @@ class SentCommit(Sent):
     asked: list[Intent]
     listed: list[SentProposal] = field(default_factory=list)  # those to be sent by reference
     sources: tuple[str, ...] = ()  # who else made packets that it rests on
-    committer: int | None = None  # None for an external joiner
+    external: bool = False
+    committer: int | None = None  # a member's leaf index, if it is known
+    may_cover: set[Intent] = field(default_factory=set)  # what it is free to add to `asked`
     force_path: bool = False
     invalid_list: bool = False  # no valid commit covers all that was asked
     origin: tuple[Era, ResumptionPSKUsage] | None = None  # the group that it resumes
@@ -149,12 +163,18 @@ class Actor:
     # In this epoch
     pending: SentCommit | None = None
     held: set[SentProposal] = field(default_factory=set)
+    intents: set[Intent] = field(default_factory=set)  # those of `held`
     delivered: set[SentProposal] = field(default_factory=set)  # those it was sent to commit
     refused: set[bytes] = field(default_factory=set)
 
     def enter(self, era: Era) -> None:
+        self.index()  # while the key that it joined with is still in the tree
         self.era, self.pending = era, None
-        self.held, self.delivered, self.refused = set(), set(), set()
+        self.held, self.intents, self.delivered, self.refused = set(), set(), set(), set()
+
+    def hold(self, proposals: Sequence[SentProposal]) -> None:
+        self.held.update(proposals)
+        self.intents.update(proposal.intent for proposal in proposals)
 
     def join(self, era: Era, signature_key: bytes, psks: Iterable[bytes] = ()) -> None:
         """Starts on a new state."""
@@ -180,6 +200,7 @@ class Observation:
     """What one call showed, short of a failure."""
 
     notes: list[Violation] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
     ignored: list[Finding] = field(default_factory=list)
     opened: Opened | None = None
 
@@ -200,6 +221,9 @@ class Ledger:
         self.signers: dict[str, bytes] = {}  # encoded ExternalSenders
         self.keyring: dict[bytes, PrivateKey] = {}
         self.psks: dict[bytes, bytes] = {}
+        self.nonces: set[tuple[str, bytes]] = set()  # of PSKs, with the client that chose each
+        self.reported: dict[bytes, Era] = {}  # where each secret was first reported
+        self.liberty: Finding | None = None  # a client's free choice that a script may trip on
         self.packages: dict[LeafNode, Package] = {}
         # By the bytes of the packet
         self.messages: dict[bytes, SentMessage] = {}
@@ -242,7 +266,9 @@ class Ledger:
         return leaf.credential.identity.decode(errors="replace") if known is None else known
 
     def roster(self, era: Era) -> set[str] | None:
-        return None if era.leaves is None else set(map(self.name_of, era.leaves.values()))
+        if era.roster is None and era.leaves is not None:
+            era.roster = set(map(self.name_of, era.leaves.values()))
+        return era.roster
 
     def psk(self, era: Era, psk_id: PreSharedKeyID) -> bytes | None:
         if psk_id.psktype == PSKType.EXTERNAL:

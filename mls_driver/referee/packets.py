@@ -8,16 +8,18 @@ from mls_driver.mls.extensions import external_senders
 from mls_driver.mls.leaves import check_key_package
 from mls_driver.mls.messages import (
     AuthenticatedContent,
+    PreSharedKey,
     PrivateMessage,
+    Proposal,
     PublicMessage,
     Sender,
     header,
     unwrap_framed,
 )
-from mls_driver.mls.nodes import KeyPackage
+from mls_driver.mls.nodes import Extension, KeyPackage
 from mls_driver.mls.policy import Violation
 from mls_driver.mls.proposals import Proposed, check_proposal
-from mls_driver.mls.registry import ContentType, CredentialType, SenderType
+from mls_driver.mls.registry import ContentType, CredentialType, ExtensionType, SenderType
 from mls_driver.mls.suites import SUITES
 from mls_driver.referee.findings import REQUEST, ignoring
 from mls_driver.referee.intents import Intent
@@ -77,7 +79,9 @@ def open_framed(
         evidence = f"it sent a {type(message).__name__}"
         ledger.seen.ignored.append(ignoring(actor.name, "encrypt_handshake", evidence))
     if era.keys:
-        era.keys, (signed, padding) = era.keys.unprotect(message, policy)
+        era.keys, (signed, padding, generation) = era.keys.unprotect(message, policy)
+        if isinstance(sent, SentMessage):
+            sent.generation = generation
         if private:
             ledger.seen.opened = Opened(padding=len(padding))
             if content_type != ContentType.APPLICATION:
@@ -125,7 +129,7 @@ def follow_proposal(
     sent.number = len(ledger.proposals)
     ledger.proposals[data] = era.proposals[data] = sent
     if sender_type == SenderType.MEMBER:
-        ledger.actor(sent.sender).held.add(sent)
+        ledger.actor(sent.sender).hold([sent])
     if sent.intent.kind == "add" and (package := ledger.packages.get(sent.intent.value)):
         sent.doubts |= package.doubts
     with ledger.judging(sent.sender, "proposal", sent.doubts):
@@ -136,18 +140,34 @@ def follow_proposal(
         sent.proposed = Proposed(signed.content.proposal, signed.content.sender, reference)
         if era.state:
             check_proposal(ledger.env, era.state, sent.proposed)
+        check_fresh(ledger, sent.sender, sent.proposed.proposal)
         if era.leaves is not None or sent.proposed.target() is None:
             asked, sent.intent = sent.intent, ledger.intent(era, sent.proposed)
             _compare(ledger, sent, asked)
         sent.verified = whole
 
 
+def check_fresh(ledger: Ledger, sender: str, proposal: Proposal) -> None:
+    if isinstance(proposal, PreSharedKey) and ledger.checking:
+        nonce = proposal.psk.psk_nonce
+        if (ledger.labels[sender], nonce) in ledger.nonces:
+            ledger.policy.broken(rules.PSK_NONCE_FRESH, "psk.psk_nonce", "a new one", nonce)
+        ledger.nonces.add((ledger.labels[sender], nonce))
+
+
+def check_signer_added(ledger: Ledger, sent: SentProposal, after: frozenset[Extension]) -> None:
+    """Adding a signer should leave the other signers and extensions as they were."""
+    before = sent.era.extensions or frozenset()
+    lost = {e.extension_type for e in before - after} - {ExtensionType.EXTERNAL_SENDERS}
+    if lost or set(external_senders(tuple(before))) - set(external_senders(tuple(after))):
+        evidence = "in adding a signer, it dropped what was there"
+        ledger.seen.ignored.append(ignoring(sent.sender, "the group's extensions", evidence))
+
+
 def _compare(ledger: Ledger, sent: SentProposal, asked: Intent) -> None:
     found = sent.intent
     if asked.kind == "signer" and found.kind == "extensions" and asked.met_by(found.value):
-        before = external_senders(tuple(sent.era.extensions or ()))
-        if ledger.checking and not set(before) <= set(external_senders(tuple(found.value))):
-            raise ignoring(sent.sender, "external_senders", "it dropped the earlier signers")
+        check_signer_added(ledger, sent, found.value)
     elif asked.kind == found.kind == "reinit" and asked.value[:2] == found.value[:2]:
         if asked != found:
             ledger.seen.ignored.append(ignoring(sent.sender, "extensions", "the ReInit has others"))

@@ -7,6 +7,7 @@ from mls_driver.interface import pb
 from mls_driver.interface.descriptions import PROPOSAL_RPCS, describe
 from mls_driver.mls import rules
 from mls_driver.mls.extensions import ExternalSender
+from mls_driver.mls.leaves import check_signature_key
 from mls_driver.mls.messages import Add, PublicMessage, unwrap
 from mls_driver.mls.nodes import KeyPackage
 from mls_driver.mls.policy import Violation
@@ -118,7 +119,7 @@ class Referee:
         """Follows a call that succeeded. Raises a Finding if it ends the run."""
         seen, actor = self.ledger.seen, self.ledger.actor(name)
         seen.notes.clear()
-        seen.ignored, seen.opened = [], None
+        seen.ignored, seen.remarks, seen.opened = [], [], None
         try:
             if (asked := _asked(actor, rpc, request)) is not None:
                 self._proposal(actor, _era(actor), asked, response.proposal, SenderType.MEMBER)
@@ -176,7 +177,7 @@ class Referee:
             era=era,
             plaintext=request.plaintext,
             authenticated_data=request.authenticated_data,
-            sequence=era.sent[actor.name],
+            generation=era.sent[actor.name],
         )
         era.sent[actor.name] += 1
         packets.follow_message(self.ledger, sent, response.ciphertext)
@@ -186,7 +187,7 @@ class Referee:
         actor.read.add(sent)
         sent.read_late |= sent.era is not actor.era
         stream = (sent.era, sent.sender)
-        actor.next_read[stream] = max(actor.next_read.get(stream, 0), sent.sequence + 1)
+        actor.next_read[stream] = max(actor.next_read.get(stream, 0), sent.generation + 1)
         reports.check_plaintext(actor.name, sent, response.plaintext, response.authenticated_data)
 
     def _known(self, packets: dict[bytes, Any], data: bytes) -> Any:
@@ -224,10 +225,8 @@ class Referee:
         key = ExternalSender.decode(response.external_sender).signature_key
         self.ledger.signers[actor.name] = response.external_sender
         suite = SUITES.get(request.cipher_suite)
-        if suite and self.ledger.checking and not suite.signature.is_public_key(key):
-            raise Violation(
-                rules.KEY_VALID, "external_sender.signature_key", suite.signature.form, key
-            )
+        if suite and self.ledger.checking:
+            check_signature_key(suite, key, "external_sender", self.ledger.policy)
 
     def ExternalSignerProposal(self, actor: Actor, request: Any, response: Any) -> None:
         era = self._known(self.ledger.infos, request.group_info).era
@@ -241,30 +240,36 @@ class Referee:
 
     def Commit(self, actor: Actor, request: Any, response: Any) -> None:
         era, listed = _era(actor), requests.listed_proposals(self.ledger, actor, request)
-        actor.held.update(listed)
+        actor.hold(listed)
         actor.delivered.update(listed)
         inline = [asked_intent(asked, era.group_id) for asked in request.by_value]
-        actor.pending = sent = SentCommit(
+        offered = (self.ledger.proposals.get(data) for data in actor.refused)
+        sent = SentCommit(
             sender=actor.name,
             era=era,
             asked=[proposal.intent for proposal in listed] + inline,
             listed=listed,
-            committer=actor.index() or 0,
+            committer=actor.index(),
+            # A committer should also cover what it received earlier in the epoch (section 12.4).
+            may_cover={proposal.intent for proposal in (*actor.held, *offered) if proposal},
             invalid_list=self._last_duty is Duty.REFUSE,
             force_path=request.force_path,
         )
-        if [intent.kind for intent in sent.asked] == ["reinit"]:
-            sent.new.reinit = sent.asked[0]
-        follow_commit(self.ledger, sent, response.commit)
-        self._welcome(sent, request, response)
+        same = self.ledger.commits.get(response.commit)  # a commit may hold nothing random
+        actor.pending = same if same and (same.era, same.sender) == (era, actor.name) else sent
+        if actor.pending is sent:
+            follow_commit(self.ledger, sent, response.commit)
+        self._welcome(actor.pending, request, response)
 
     ReInitCommit = Commit
 
     def _enter(self, actor: Actor, commit: SentCommit, response: Any) -> None:
         new = commit.new
         actor.enter(new)
+        if commit.era.commit:
+            commit.era.commit.era.shed()
         if new.reinit and new.leaves is None:  # no GroupInfo will come, and no leaf but one changed
-            new.leaves, new.extensions = commit.era.leaves, commit.era.extensions
+            new.bare_leaves, new.extensions = commit.era.leaves, commit.era.extensions
             commit.effects = Effects([], [], {}, [], False)
         reports.check_authenticator(self.ledger, actor.name, new, response.epoch_authenticator)
         if hasattr(response, "key_package") and new.reinit:
@@ -299,7 +304,10 @@ class Referee:
             raise Violation(rules.EXTERNAL_PATH if commit else rules.NEW_MEMBER_COMMIT, "commit")
         key = commit.path.leaf_node.signature_key
         ledger.names[key] = actor.name
-        sent = SentCommit(sender=actor.name, era=info.era, asked=asked, sources=(info.sender,))
+        sent = SentCommit(
+            sender=actor.name, era=info.era, asked=asked, sources=(info.sender,), external=True
+        )
+        sent.may_cover = {Intent("remove", actor.name)}
         actor.join(sent.new, key, (psk.psk_id for psk in request.psks))
         actor.encrypt = request.encrypt_handshake
         follow_commit(ledger, sent, response.commit)

@@ -8,12 +8,21 @@ from mls_driver.referee.ledger import Era, Ledger, SentMessage
 
 
 def _agree(
-    actor: str, era: Era, rule: Rule, what: str, key: object, value: bytes, expected: bytes | None
+    ledger: Ledger,
+    actor: str,
+    era: Era,
+    rule: Rule,
+    what: str,
+    key: object,
+    value: bytes,
+    expected: bytes | None,
 ) -> None:
     if not value:  # two empty values would agree
         raise accuse(actor, "reply", Violation(REPLY, what, found=value))
     if expected is not None and value != expected:
         raise accuse(actor, what, Violation(rule, what, expected, value))
+    if len(value) >= 16 and ledger.reported.setdefault(value, era) is not era:
+        raise accuse(actor, what, Violation(rule, what, "a new one", "that of another epoch"))
     other, theirs = era.reports.setdefault(key, (actor, value))
     if theirs != value:
         raise Finding(
@@ -31,7 +40,7 @@ def check_authenticator(ledger: Ledger, actor: str, era: Era, value: bytes) -> N
     if value and era.suite and ledger.checking and len(value) != era.suite.hash_size:
         violation = Violation(rules.AUTHENTICATOR, "length", era.suite.hash_size, len(value))
         raise accuse(actor, "epoch authenticator", violation)
-    _agree(actor, era, rules.AUTHENTICATOR, "epoch authenticator", None, value, expected)
+    _agree(ledger, actor, era, rules.AUTHENTICATOR, "epoch authenticator", None, value, expected)
 
 
 def check_export(
@@ -42,7 +51,7 @@ def check_export(
         raise accuse(
             actor, "exported secret", Violation(rules.EXPORTER, "length", asked[2], len(value))
         )
-    _agree(actor, era, rules.EXPORTER, "exported secret", asked, value, expected)
+    _agree(ledger, actor, era, rules.EXPORTER, "exported secret", asked, value, expected)
 
 
 def check_plaintext(actor: str, sent: SentMessage, plaintext: bytes, authenticated: bytes) -> None:

@@ -8,7 +8,7 @@ from mls_driver.interface import CallError, pb
 from mls_driver.interface.requests import proposal_of
 from mls_driver.mls import framing, rules
 from mls_driver.mls.extensions import extension_data
-from mls_driver.mls.messages import GroupInfo, unwrap
+from mls_driver.mls.messages import GroupContextExtensions, GroupInfo, unwrap
 from mls_driver.mls.nodes import KeyPackage
 from mls_driver.mls.policy import Policy, Violation
 from mls_driver.mls.proposals import Proposed, apply_proposals, preferred
@@ -27,6 +27,8 @@ from mls_driver.referee.deliveries import (
 from mls_driver.referee.findings import REQUEST, Claim, Duty
 from mls_driver.referee.intents import Intent, asked_intent, conflicts, extension_set
 from mls_driver.referee.ledger import Actor, Era, Ledger, SentProposal
+
+_CAPABILITY_RULES = (rules.LEAF_CREDENTIALS, rules.LEAF_REQUIRED, rules.GROUP_EXTENSION)
 
 
 def standing(actor: Actor) -> Claim | None:
@@ -54,12 +56,15 @@ def _rehearse(
     env = replace(ledger.env, policy=Policy(ledger.policy.refused, notes))
     sender = framing.member(committer)
     described = [p.asked for p in listed if p.asked and not p.proposed] + list(inline)
+    proposals = [p.proposed for p in listed if p.proposed]
     try:
-        proposals = [p.proposed for p in listed if p.proposed]
         proposals += [Proposed(proposal_of(env, era.state, d), sender) for d in described]
         changes = apply_proposals(env, era.state, preferred(proposals, committer), sender)
         check_members(changes.tree, changes.extensions, env.policy, changes.required_rule)
     except Violation as violation:
+        asked = any(isinstance(p.proposal, GroupContextExtensions) for p in proposals)
+        if violation.rule in _CAPABILITY_RULES and not asked:  # it is none of the script's doing
+            return either("capabilities", f"the clients' capabilities differ: {violation}")
         return Claim(Duty.REFUSE, f"it would break {violation}", violation, (), {violation.rule.id})
     except CallError:
         return None  # a name or a suite that only the client knows
@@ -96,7 +101,7 @@ def propose(ledger: Ledger, actor: Actor, asked: pb.ProposalDescription | Intent
         doubtful = doubtful or _rehearse(ledger, era, actor.index() or 0, [], [asked])
     if doubtful and doubtful.duty is Duty.REFUSE:  # only a commit makes it invalid
         doubtful.duty = Duty.EITHER
-    held = [proposal.intent for proposal in actor.held]
+    held = actor.intents
     single = ("extensions", "signer", "reinit")
     if intent in held or (intent.kind in single and any(i.kind in single for i in held)):
         doubtful = either("repeated-proposal", "one commit could not cover this and an earlier one")

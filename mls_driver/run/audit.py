@@ -11,7 +11,7 @@ from mls_driver.clients.profiles import Profiles
 from mls_driver.interface import RPCS, CallError, from_json
 from mls_driver.mls.policy import Violation
 from mls_driver.referee.bystander import Bystander
-from mls_driver.referee.findings import Duty, Finding, accuse, describe_finding
+from mls_driver.referee.findings import SCRIPT, Duty, Finding, accuse, describe_finding
 from mls_driver.referee.referee import Unseen
 from mls_driver.run.case import Options
 from mls_driver.run.stage import Declined, Stage
@@ -62,7 +62,8 @@ class Audit:
                 self._watch(recorded)
         except Finding as finding:
             # The live run may have settled by reruns what the recording alone leaves open.
-            is_news = finding.blame or result["verdict"] == "pass"
+            cleared = result.get("rule") == SCRIPT.id and finding.said
+            is_news = (finding.blame and not cleared) or result["verdict"] == "pass"
             if is_news or (recorded.by_call and finding.verdict == "fail"):
                 found = ResultRecord(type="result", run=run["run"], verdict=finding.verdict)
                 describe_finding(found, finding, self._step, run["actors"])

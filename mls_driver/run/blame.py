@@ -9,6 +9,7 @@ from mls_driver.mls.environment import NO_HOOKS, Hooks
 from mls_driver.mls.nodes import Extension, LeafNode
 from mls_driver.mls.policy import Violation
 from mls_driver.mls.registry import GREASE
+from mls_driver.mls.rules import Level
 from mls_driver.mls.suites import SUITES
 from mls_driver.referee.findings import REFUSAL, SCRIPT, Finding
 from mls_driver.run.case import Options
@@ -65,9 +66,14 @@ def _suspects(failed: Performance, finding: Finding) -> list[str]:
 def _against(actor: str, again: Performance) -> Finding | None:
     """The rerun's failure, if `actor` had a part in it. All the others were the embedded client."""
     found = again.finding
-    if found and found.verdict == "fail" and (found.blame == actor or actor in found.suspects):
-        return found
-    return None
+    if not found or found.verdict != "fail" or _is_policy(found):
+        return None
+    return found if found.blame == actor or actor in found.suspects else None
+
+
+def _is_policy(finding: Finding) -> bool:
+    """Whether the embedded client refused for a reason of its own choosing."""
+    return finding.violation is not None and finding.violation.rule.level is not Level.MUST
 
 
 def _try_alone(
@@ -78,9 +84,9 @@ def _try_alone(
     again = _rerun(failed, {actor: client})
     shown.append(f"with only {actor} on {client.label}, {_outcome(again)}")
     evidence = _against(actor, again)
+    if evidence and evidence.blame == evidence.sender == actor != finding.receiver:
+        return evidence  # with the embedded client's keys, the referee now sees what it sent
     if evidence and again.step == failed.step:
-        if evidence.blame == actor == finding.sender:  # the referee now sees what it sent
-            return evidence
         return evidence if evidence.rpc == finding.rpc and not evidence.lenient else None
     if not (again.complete and finding.said and actor == finding.receiver):
         return None
@@ -106,11 +112,12 @@ def settle(failed: Performance) -> list[str]:
         return []  # a packet that breaks a rule is evidence enough
     control = _rerun(failed, {})
     shown = [f"with the embedded client in every role, {_outcome(control)}"]
-    if control.finding and control.finding.verdict == "fail":
-        finding.blame, finding.violation = None, Violation(SCRIPT)
-        finding.message += ". The script fails on the embedded client too"
+    if not control.complete:  # at an earlier step, the script may need what only others have
+        if control.step == failed.step:
+            finding.blame, finding.violation = None, Violation(SCRIPT)
+            finding.message += ". The embedded client does not pass this step either"
         return shown
-    if refusal:
+    if refusal or not failed.options.referee:
         return []
     suspects = _suspects(failed, finding) if failed.run.suite in SUITES else []
     tried = {actor: _try_alone(failed, finding, actor, shown) for actor in suspects}
@@ -119,7 +126,7 @@ def settle(failed: Performance) -> list[str]:
         finding.blame, evidence = next(iter(convicted.items()))
         finding.violation = evidence.violation or Violation(REFUSAL)
         finding.message += f". {finding.blame} fails against the embedded client too"
-    elif len(others := _others(failed)) == 1 and not finding.lenient:
+    elif len(others := _others(failed)) == 1 and not (finding.lenient or _is_policy(finding)):
         # Only one client but the embedded one took part, so this run is as good as a rerun.
         theirs = [actor for actor in finding.suspects if failed.cast[actor].label in others]
         finding.blame = theirs[-1] if theirs else None

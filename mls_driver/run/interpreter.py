@@ -28,7 +28,7 @@ def execute(run: Run, clients: Mapping[str, Client], options: Options) -> Iterat
     yield from map(dict, performance)
     result = ResultRecord(type="result", run=run.number, verdict="pass")
     if performance.finding:
-        reruns = blame.settle(performance) if options.referee else []
+        reruns = blame.settle(performance)
         describe_finding(result, performance.finding, performance.step, run.actors)
         if reruns:
             result["reruns"] = reruns

@@ -14,6 +14,7 @@ from mls_driver.mls.nodes import LeafNode
 from mls_driver.mls.policy import Violation
 from mls_driver.referee.findings import Finding
 from mls_driver.referee.ledger import Era, Ledger
+from mls_driver.referee.referee import Unseen
 from mls_driver.run.actions import Actions
 from mls_driver.run.case import Options, Run
 from mls_driver.run.expectations import check_state
@@ -95,6 +96,8 @@ class Performance:
                     check_state(step.expect, actions.outputs, actions.ledger, era)
             except Finding as finding:
                 self.finding, self.step = finding, step.index
+            except Unseen as error:  # a client went on where the referee sees no way to
+                self.finding, self.step = Finding("fail", f"a call passed, but {error}"), step.index
             except Violation as violation:  # with rule checks off, it went unseen when sent
                 message = f"an earlier packet cannot be used, as it breaks {violation}"
                 self.finding, self.step = Finding("fail", message, violation), step.index
@@ -107,6 +110,8 @@ class Performance:
         # Once a client has ignored a request, the script's own assumptions no longer hold.
         if stage.shortfalls and (self.finding is None or self.finding.is_about_script()):
             self.finding, self.step = stage.shortfalls[0], first_shortfall
+        elif self.finding and self.finding.is_about_script():
+            self.finding = actions.ledger.liberty or self.finding
 
     def _record(self, step: Step, actions: Actions) -> StepRecord:
         log, era = actions.stage.log, actions.committed

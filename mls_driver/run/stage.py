@@ -131,6 +131,10 @@ class Stage:
             self.log.last_reply = None
         if outcome == "refuse":
             raise judge.on_acceptance(actor, rpc, claim)
+        if claim.duty is Duty.REFUSE and not emits:
+            self._note(
+                actor, f"{actor} accepted {rpc}, as the script allows, though {claim.reason}"
+            )
         return response
 
     def _send(self, actor: str, rpc: str, request: Any, probe: bool = False) -> Any:
@@ -178,7 +182,7 @@ class Stage:
             if outcome == "refuse" and limit:
                 return Finding("unsupported", f"{actor} refused {rpc}, but {limit.reason}")
             self.referee.refused(actor, request)
-            if outcome == "either" and claim.duty is not Duty.REFUSE:
+            if claim.duty is Duty.ACCEPT or (outcome == "either" and claim.duty is not Duty.REFUSE):
                 self._note(actor, f"{actor} refused {rpc}, which the script allows: {error}")
             return Declined()
         if outcome == "accept" and claim.duty is Duty.EITHER:
@@ -210,6 +214,8 @@ class Stage:
             self._noted.add(key)
             checks = "it reads the packets and compares the members, but verifies nothing"
             self._note(actor, f"the referee does not know cipher {key}: {checks}")
+        for remark in seen.remarks:
+            self._note(actor, remark)
         for finding in seen.ignored if not aside else ():
             finding.rpc = rpc
             self._fall_short(finding)
@@ -255,7 +261,9 @@ class Stage:
     def _probe_failed(self, actor: str, era: Era, cause: str) -> None:
         if era not in self._probed:
             self._probed.add(era)
-            self._note(actor, f"{actor} gave the referee no usable GroupInfo: {cause}")
+            self._note(
+                actor, f"the referee asked {actor} for a GroupInfo, and got no valid one: {cause}"
+            )
 
     def free(self) -> None:
         """Frees each id once. Some servers keep old states, and use them until the run ends."""

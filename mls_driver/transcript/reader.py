@@ -184,5 +184,5 @@ def open_transcript(path: str | Path) -> Iterator[Transcript]:
         except OSError as error:
             raise InputError(f"{name}: {error.strerror or error}") from None
         stream = io.TextIOWrapper(file, encoding)
-        stack.callback(stream.detach)
+        stack.callback(stream.detach if str(path) == "-" else stream.close)
         yield Transcript(name, stream)

@@ -209,7 +209,9 @@ class _Protection:
         if isinstance(message, PublicMessage):
             signed = framing.from_public(suite, message, context, self.membership_key, STRICT)
         else:
-            signed, _ = framing.from_private(message, self._keys(), self.sender_data_secret, STRICT)
+            signed, *_ = framing.from_private(
+                message, self._keys(), self.sender_data_secret, STRICT
+            )
         content = signed.content
         self.vector.require(name, content.sender == framing.member(1), "the sender is not leaf 1")
         verifies = framing.is_signed(suite, signed, context, self.vector.hex("signature_pub"))

@@ -264,3 +264,16 @@ def test_a_value_that_cannot_be_established_is_unknown():
     client = on("GroupInfo", failing("unsupported"), keyless)
     records, result = play(COMMIT, default=client, handshake="private")
     assert (result["verdict"], records[1]["outputs"]["stateUpdate"]) == ("pass", "unknown")
+
+
+def test_a_constant_psk_nonce_is_caught_on_its_second_use():
+    def constant(content):
+        if content.proposal is None:
+            return content
+        psk = content.proposal.psk.replace(psk_nonce=bytes(32))
+        return content.replace(proposal=content.proposal.replace(psk=psk))
+
+    propose = {"action": "resumptionPSKProposal", "actor": "a", "epochID": 1}
+    cast = {"a": Altered("x", keyless, Hooks(content=constant))}
+    assert outcome([GROUP, propose], cast)[0] == "pass"
+    assert outcome([GROUP, propose, propose], cast) == ("fail", "x", "psk-nonce-fresh")
