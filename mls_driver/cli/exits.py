@@ -1,5 +1,6 @@
 """How every command ends on bad input, a signal, a closed pipe or a full disk."""
 
+import io
 import os
 import signal
 import sys
@@ -45,6 +46,7 @@ def clean_exit(bad_input: int = 2) -> Iterator[None]:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _on_signal)
+    _prepare_streams()
     try:
         try:
             yield
@@ -60,6 +62,14 @@ def clean_exit(bad_input: int = 2) -> Iterator[None]:
         _exit(bad_input, f"{error.filename or 'output'}: {error.strerror or error}")
     except MemoryError:
         _exit(bad_input, "out of memory")
+
+
+def _prepare_streams() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # the shell closed it
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names outside the locale's range
 
 
 def _exit(status: int, *lines: str) -> NoReturn:

@@ -20,13 +20,13 @@ DEFAULT_RUNS = 100
 
 
 @click.command("fuzz")
-@click.option(
+@shared.option(
     "--runs",
     type=click.IntRange(1, 10**12),
     metavar="N",
     help=f"Stop after this many scenarios. Default: {DEFAULT_RUNS}, unless --seconds is given.",
 )
-@click.option("--seconds", type=shared.SECONDS, metavar="S", help="Start no scenario after this.")
+@shared.option("--seconds", type=shared.SECONDS, metavar="S", help="Start no scenario after this.")
 @click.option(
     "--save",
     type=click.Path(path_type=Path, file_okay=False),

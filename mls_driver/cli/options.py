@@ -29,6 +29,17 @@ class _Seconds(click.FloatRange):
 SECONDS = _Seconds(0, 86400, min_open=True)
 
 
+class _Option(click.Option):
+    def get_help_extra(self, ctx: click.Context) -> click.types.OptionHelpExtra:
+        """No range in the help: the bounds are far off, and an error names them."""
+        extra = super().get_help_extra(ctx)
+        extra.pop("range", None)
+        return extra
+
+
+option = functools.partial(click.option, cls=_Option)
+
+
 def _group(name: str, build: Callable[..., Any], **options: Decorator) -> Decorator:
     """Add `options`, each keyed by its parameter, and pass `build(**values)` as `name`."""
 
@@ -48,7 +59,7 @@ def _all(*options: Decorator) -> Decorator:
 
 
 def _repeated(flag: str, name: str, metavar: str, text: str, **more: Any) -> Decorator:
-    return click.option(flag, name, multiple=True, metavar=metavar, help=text, **more)
+    return option(flag, name, multiple=True, metavar=metavar, help=text, **more)
 
 
 def _client_setup(**values: Any) -> Any:
@@ -85,26 +96,26 @@ client_options = _group(
     ),
     optional=_repeated("--optional", "optional", "LABEL", "Skip this client if it is absent."),
     profiles=_repeated("--profiles", "profiles", "FILE", "More client profiles.", type=FILE),
-    timeout=click.option(
+    timeout=option(
         "--timeout",
         type=SECONDS,
         default=DEFAULT_TIMEOUT,
         metavar="S",
         help=f"The deadline for each RPC. Default: {DEFAULT_TIMEOUT:g}.",
     ),
-    connect_timeout=click.option(
+    connect_timeout=option(
         "--connect-timeout",
         type=SECONDS,
         metavar="S",
         help="How long to wait for a server to answer. Default: 10, and 60 with --launch.",
     ),
-    copies=click.option(
+    copies=option(
         "--copies",
         type=click.IntRange(1, 64),
         metavar="N",
         help="The most copies of a launched server. Default: one a core, up to 4.",
     ),
-    logs=click.option("--logs", type=FILE, metavar="DIR", help="Keep launched servers' logs here."),
+    logs=option("--logs", type=FILE, metavar="DIR", help="Keep launched servers' logs here."),
 )
 
 suite_option = _repeated(
@@ -114,7 +125,7 @@ suite_option = _repeated(
     "Only this cipher suite. Repeatable.",
     type=click.IntRange(1, 0xFFFF),
 )
-handshake_option = click.option(
+handshake_option = option(
     "--handshake",
     type=click.Choice(["public", "private", "both"]),
     help="How handshake messages are framed. Default: both.",
@@ -130,18 +141,18 @@ selection_options = _group(
     tags=_repeated("--tag", "tags", "TAG", "Only scripts with this tag. Repeatable."),
     suites=suite_option,
     handshake=handshake_option,
-    assign=click.option(
+    assign=option(
         "--assign",
         type=click.Choice(["pairwise", "all", "random", "solo"]),
         help="Who plays whom. Default: pairwise.",
     ),
     pins=_repeated("--pin", "pins", "ACTOR=LABEL", "This client plays this actor. Repeatable."),
-    cast=click.option(
+    cast=option(
         "--cast",
         metavar="LETTERS",
         help="Pin every actor, in order of appearance: a is the first client, b the second.",
     ),
-    shard=click.option("--shard", metavar="I/N", help="Only the Ith of N parts of the plan."),
+    shard=option("--shard", metavar="I/N", help="Only the Ith of N parts of the plan."),
 )
 
 source_options = _all(
@@ -149,36 +160,36 @@ source_options = _all(
     _repeated("-e", "shorthands", "SHORTHAND", "A script in shorthand, such as 'Cab;Sa:1;Eb:1'."),
 )
 
-seed_option = click.option(
+seed_option = option(
     "--seed",
     type=click.IntRange(0, 2**64 - 1),
     metavar="N",
     default=new_seed,
     help="Repeat an earlier run's randomness. Default: a new one, which is printed.",
 )
-jobs_option = click.option(
+jobs_option = option(
     "--jobs",
     "-j",
     type=click.IntRange(1, 1024),
     metavar="N",
     help="Runs in flight. Default: one a core, and at least 16 with outside clients.",
 )
-fail_fast_option = click.option("--fail-fast", is_flag=True, help="Stop at the first failure.")
-referee_option = click.option(
+fail_fast_option = option("--fail-fast", is_flag=True, help="Stop at the first failure.")
+referee_option = option(
     "--no-referee",
     "referee",
     flag_value=False,
     default=True,
     help="Skip the rule checks. stateUpdate and the agreement checks stay.",
 )
-rpc_option = click.option(
+rpc_option = option(
     "--rpc", is_flag=True, help="Record every request and response, private keys included."
 )
 
 # Passes `baseline` and `write_baseline`, each a path or None.
 baseline_options = _all(
-    click.option("--baseline", type=FILE, metavar="FILE", help="Known failures, with reasons."),
-    click.option(
+    option("--baseline", type=FILE, metavar="FILE", help="Known failures, with reasons."),
+    option(
         "--write-baseline",
         type=FILE,
         metavar="FILE",
@@ -186,17 +197,17 @@ baseline_options = _all(
     ),
 )
 
-format_option = click.option(
+format_option = option(
     "--format",
     "form",
     type=click.Choice(["text", "jsonl"]),
     help="Default: text on a terminal, JSON Lines otherwise.",
 )
-output_option = click.option(
+output_option = option(
     "-o", "--output", type=FILE, metavar="FILE", help="Write the transcript to this file."
 )
-quiet_option = click.option("-q", "--quiet", is_flag=True, help="Show only what went wrong.")
-verbose_option = click.option("-v", "--verbose", is_flag=True, help="Show everything, unshortened.")
+quiet_option = option("-q", "--quiet", is_flag=True, help="Show only what went wrong.")
+verbose_option = option("-v", "--verbose", is_flag=True, help="Show everything, unshortened.")
 
 # Passes `form`, `output`, `quiet` and `verbose`.
 output_options = _all(format_option, output_option, quiet_option, verbose_option)
