@@ -28,7 +28,7 @@ def command(
     recording made with --rpc get every check; any other gets those that need no secret.
     """
     from mls_driver.cli import driving
-    from mls_driver.cli.output import check_output, open_output
+    from mls_driver.cli.output import check_output, staged_output
     from mls_driver.clients.profiles import Profiles
     from mls_driver.errors import InputError
     from mls_driver.report.audit import audit_lines, closing_lines
@@ -37,11 +37,11 @@ def command(
     from mls_driver.transcript.reader import open_transcript
     from mls_driver.transcript.writer import encode
 
-    check_output(output, [path])
+    check_output(output, [path, *profiles])
     summary = Summary()
     with open_transcript(path) as transcript:
         audit = Audit(transcript.header, Profiles(profiles))
-        with open_output(output) as stream:
+        with staged_output(output) as stream:
             as_text = form == "text" or (form is None and stream.isatty())
             for recorded in transcript.runs():
                 try:
@@ -58,9 +58,14 @@ def command(
                     stream.writelines(map(encode, recorded.steps))
                     stream.write(encode(result))
                 summary.add(recorded.run, result)
-            if summary.counts and not as_text:
-                stream.write(encode(summary.record()))
+            if not summary.counts:
+                cut = filter(None, [transcript.truncated])
+                raise InputError(*cut, f"{transcript.name} holds no runs to audit")
+            if not as_text:
+                # A part of a job must not come out looking like the whole.
+                stopped = {"stopped": transcript.stopped} if transcript.stopped else {}
+                stream.write(encode(summary.record() | stopped))
             stream.flush()
-    if not (quiet and summary.succeeded and not transcript.truncated):
-        driving.say(closing_lines(summary, audit.packets, transcript.truncated, verbose))
+    if not (quiet and summary.succeeded and not transcript.stopped):
+        driving.say(closing_lines(summary, audit.packets, transcript.unfinished, verbose))
     sys.exit(0 if summary.succeeded else 1)

@@ -16,7 +16,7 @@ _WIDTH = 64
     "struct",
     metavar="STRUCT",
     help="What the bytes are, such as message, tree, key-package or leaf-node."
-    "  [default: the first that fits]",
+    " Default: the first that fits.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with bytes in hex.")
 @click.option("--full", is_flag=True, help=f"Do not shorten values of more than {_WIDTH} bytes.")

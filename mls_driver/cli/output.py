@@ -1,7 +1,9 @@
 """Where a command writes: standard output, or a file that is safe until there is something new."""
 
 import os
+import shutil
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,8 +22,14 @@ def check_output(path: Path | None, inputs: Iterable[str | Path] = ()) -> None:
         raise InputError(f"{path}: the folder {path.parent} does not exist")
     if not os.access(path if path.exists() else path.parent, os.W_OK):
         raise InputError(f"{path}: permission denied")
-    if path.is_file() and any(os.path.exists(other) and path.samefile(other) for other in inputs):
+    if any(_same_file(path, other) for other in inputs):
         raise InputError(f"{path}: is also an input, and would be overwritten")
+
+
+def _same_file(path: Path, other: str | Path) -> bool:
+    if not path.exists():  # such as a baseline that the same job is to write
+        return os.path.realpath(path) == os.path.realpath(other)
+    return path.is_file() and os.path.exists(other) and path.samefile(other)
 
 
 @contextmanager
@@ -39,3 +47,16 @@ def open_output(path: Path | None) -> Iterator[BinaryIO]:
     except OSError as error:
         error.filename = error.filename or str(path)  # a failed write names no file
         raise
+
+
+@contextmanager
+def staged_output(path: Path | None) -> Iterator[BinaryIO]:
+    """For work that reads its input as it writes: the file changes only if the block succeeds."""
+    if path is None or str(path) == "-":
+        yield sys.stdout.buffer
+        return
+    with tempfile.TemporaryFile() as staged:
+        yield staged
+        staged.seek(0)
+        with open_output(path) as stream:
+            shutil.copyfileobj(staged, stream)

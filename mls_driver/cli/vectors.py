@@ -19,7 +19,8 @@ _SHOWN = 10
     "-o",
     "--output",
     type=click.Path(path_type=Path),
-    help="Where --export writes.  [default: standard output]",
+    metavar="FILE",
+    help="Where --export writes. Default: standard output.",
 )
 @click.option("-v", "--verbose", is_flag=True, help="List every vector that fails.")
 def command(files: tuple[str, ...], export: bool, output: Path | None, verbose: bool) -> None:
@@ -72,10 +73,8 @@ def _counts(verified: int, failed: int) -> str:
 
 def _export(files: tuple[str, ...], output: Path | None) -> None:
     import json
-    import shutil
-    import tempfile
 
-    from mls_driver.cli.output import check_output, open_output
+    from mls_driver.cli.output import check_output, staged_output
     from mls_driver.errors import InputError
     from mls_driver.text import printable
     from mls_driver.transcript.reader import open_transcript
@@ -83,7 +82,7 @@ def _export(files: tuple[str, ...], output: Path | None) -> None:
 
     check_output(output, files)
     exporter, count, notes = Exporter(), 0, []
-    with tempfile.TemporaryFile() as made:  # the output stays as it is until all input is read
+    with staged_output(output) as made:
         for file in files:
             with open_transcript(file) as transcript:
                 for vector in (v for run in transcript.runs() for v in exporter.vectors(run)):
@@ -95,8 +94,6 @@ def _export(files: tuple[str, ...], output: Path | None) -> None:
             lack = "no vector to export: it takes a run recorded with --rpc that has a Welcome"
             raise InputError(f"{', '.join(files)}: {lack}", *notes)
         made.write(b"\n]\n")
-        made.seek(0)
-        with open_output(output) as stream:
-            shutil.copyfileobj(made, stream)
+        made.flush()
     for line in (*notes, f"Passive-client vectors exported: {count:,}"):
         print(printable(line), file=sys.stderr)

@@ -21,7 +21,7 @@ def audit_lines(run: Record, result: Record, quiet: bool, verbose: bool) -> Iter
 
 
 def closing_lines(
-    summary: Summary, packets: Mapping[bool, int], truncated: str, verbose: bool
+    summary: Summary, packets: Mapping[bool, int], unfinished: str, verbose: bool
 ) -> Iterator[str]:
     """`packets` counts, for runs recorded without requests, those checked beyond their syntax."""
     for cause in sorted(summary.causes.values(), key=lambda c: c.result["verdict"] in FAILING):
@@ -29,13 +29,12 @@ def closing_lines(
         yield from (f"    {line}" for line in result_lines(cause.result, verbose))
         yield f"    seen in   {_title(cause.run, cause.result)}"
         yield ""
-    if truncated:
-        yield printable(truncated)
+    if unfinished:
+        yield printable(unfinished)
     if packets:
         yield (
             f"The recording holds no private keys, so {packets[True]:,} of "
             f"{plural(sum(packets.values()), 'packet')} had the public checks and the rest only "
             "parsed. `run --rpc` records all that the referee needs."
         )
-    runs = summary.counts.total()
-    yield f"{plural(runs, 'run')}: {tally(summary.counts)}." if runs else "It holds no runs."
+    yield f"{plural(summary.counts.total(), 'run')}: {tally(summary.counts)}."

@@ -195,9 +195,7 @@ def _problems(transcript: Transcript) -> list[str]:
     summary = transcript.summary or {}
     found = list(summary.get("problems", ()))
     found += [f"{i['client']} broke: {i['message']}" for i in summary.get("incidents", ())]
-    if summary.get("stopped"):
-        found.append(f"the job was stopped early ({summary['stopped']})")
-    cut = [transcript.truncated] if transcript.truncated else []
+    cut = [transcript.unfinished] if transcript.unfinished else []
     return cut + [f"{transcript.name}: {problem}" for problem in found]
 
 

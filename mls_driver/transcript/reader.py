@@ -24,8 +24,8 @@ _HINT = "a transcript is what `mls-driver run -o FILE` or the Go runner writes"
 class Transcript:
     """Iterate once: it yields each whole run, and each fault record as a dict.
 
-    `summary` and `truncated` are known when the iteration has ended. The Go runner's output has no
-    header, so there `header["clients"]` grows as runs are read, with each name as its own label.
+    How it ends is known when the iteration has ended. The Go runner's output has no header, so
+    there `header["clients"]` grows as runs are read, with each name as its own label.
     """
 
     def __init__(self, name: str, stream: TextIO) -> None:
@@ -53,6 +53,17 @@ class Transcript:
                 return
             self._whole += 1
             yield item
+
+    @property
+    def stopped(self) -> str:
+        """Why it holds less than its whole plan, if it does."""
+        return "truncated" if self.truncated else str((self.summary or {}).get("stopped", ""))
+
+    @property
+    def unfinished(self) -> str:
+        """The same, as a sentence for the user."""
+        early = self.stopped and f"{self.name}: the job was stopped early ({self.stopped})"
+        return self.truncated or early
 
     def runs(self) -> Iterator[RecordedRun]:
         return (item for item in self if isinstance(item, RecordedRun))

@@ -30,3 +30,8 @@ def test_a_job_needs_no_standard_streams(tmp_path):
     job = [*DRIVER, "run", "-e", "CS", *ONE_CELL, "-o", tmp_path / "t.jsonl"]
     assert subprocess.run(["sh", "-c", '"$@" <&- >&- 2>&-', "sh", *job]).returncode == 0
     assert records((tmp_path / "t.jsonl").read_text())[-1]["pass"] == 1
+
+
+def test_the_transcript_and_a_new_baseline_cannot_share_a_file(cli, tmp_path):
+    done = cli("run", "-e", "CS", "-o", "x", "--write-baseline", "./x", cwd=tmp_path)
+    assert (done.returncode, list(tmp_path.iterdir())) == (2, [])

@@ -79,3 +79,23 @@ def test_a_recording_with_a_step_cut_out_is_refused(cli, tmp_path):
     done = cli("audit", tmp_path / "cut.jsonl")
     assert done.returncode == 2
     assert "cut.jsonl: run 0 is not a whole recording" in done.stderr
+
+
+@pytest.fixture(scope="module")
+def two_runs(cli):
+    return cli("run", "-e", "CS", "--suite", 1).stdout.splitlines(keepends=True)
+
+
+@pytest.mark.parametrize(("kept", "tail"), [(1, ""), (-1, '{"type":"x"}\n')])
+def test_a_bad_or_empty_recording_leaves_the_output_file_alone(cli, tmp_path, two_runs, kept, tail):
+    (tmp_path / "out").write_text("precious")
+    done = cli("audit", "-", "-o", tmp_path / "out", input="".join(two_runs[:kept]) + tail)
+    assert (done.returncode, (tmp_path / "out").read_text()) == (2, "precious")
+
+
+def test_an_unfinished_job_stays_unfinished(cli, two_runs):
+    stopped = json.dumps(json.loads(two_runs[-1]) | {"stopped": "interrupted"})
+    for tail, why in ((stopped, "interrupted"), ("", "truncated")):
+        done = cli("audit", "-", input="".join(two_runs[:-1]) + tail)
+        assert records(done.stdout)[-1]["stopped"] == why
+        assert why in done.stderr
