@@ -32,11 +32,11 @@ def command(old: str, new: str, exact: bool, strict: bool, verbose: bool, quiet:
             for line in view.add(finding):
                 if not quiet:
                     print(line)
-    cut = [transcript.truncated for transcript in (before, after) if transcript.truncated]
+    cut = [t.unfinished for t in (before, after) if t.stopped in ("truncated", "interrupted")]
     if not view.different and cut:
         raise InputError(*cut, "they do not differ that far, but the rest cannot be compared")
     if not view.compared:
-        raise InputError(f"{before.name} and {after.name} hold no runs to compare")
+        raise InputError(f"{before.name} and {after.name} hold no runs to compare, or only skips")
     if not quiet:
         print(*view.end(), sep="\n")
         sys.stderr.writelines(f"{printable(line)}\n" for line in cut)

@@ -106,6 +106,8 @@ class Expectation(Sink):
         if summary.stopped in ("", "--fail-fast"):
             difference = self._golden.end(summary.record())
             how = "byte for byte" if self._exact else "by meaning"
+            if not difference and summary.counts.total() == summary.counts["skip"]:
+                difference = f"Nothing ran, now or in {self._name}, so nothing was compared."
             self._same = not difference
             self.conclusion = difference or f"The same as {self._name}, {how}."
 

@@ -22,11 +22,11 @@ class DiffView:
         self._differing = 0
         self._topics: Counter[str] = Counter()
         self._examples: dict[str, tuple[Record, Difference]] = {}
-        self._sealed = self._unknown = 0
+        self._sealed = self._unknown = self._skipped = 0
 
     @property
     def compared(self) -> int:
-        return self._counts.total()
+        return self._counts.total() - self._skipped
 
     @property
     def different(self) -> bool:
@@ -35,6 +35,7 @@ class DiffView:
     def add(self, finding: Finding) -> Iterator[str]:
         subject, comparison = finding.subject, finding.comparison
         self._counts[subject["type"]] += 1
+        self._skipped += finding.skipped and not comparison.difference
         self._sealed += comparison.sealed
         self._unknown += comparison.unknown
         for choice in comparison.choices:
@@ -64,6 +65,8 @@ class DiffView:
             yield f"Not opened in both, so compared from outside only: {messages}."
         if self._unknown:
             yield f"Unknown in both: {plural(self._unknown, 'value')}."
+        if self._skipped:
+            yield f"Skipped in both: {self._skipped:,}."
         yield self._conclusion()
 
     def _conclusion(self) -> str:

@@ -61,6 +61,7 @@ class Finding:
 
     subject: Record  # the run, fault or summary record
     comparison: Comparison = field(default_factory=Comparison)
+    skipped: bool = False  # in the old transcript, and so in both unless they differ
 
 
 def compare_transcripts(old: Transcript, new: Transcript, exact: bool) -> Iterator[Finding]:
@@ -133,7 +134,7 @@ def _compared(old: RecordedRun, new: RecordedRun, exact: bool) -> Finding:
             raise InputError(
                 "the Go runner records calls, not steps: to compare with it, record ours with --rpc"
             )
-    return Finding(old.run, compare_runs(old, new, exact))
+    return Finding(old.run, compare_runs(old, new, exact), old.result["verdict"] == "skip")
 
 
 def _one_sided(what: str, side: int, recorded: RecordedRun) -> Difference:
@@ -155,7 +156,7 @@ def _compare_faults(
         for before, after in zip_longest(old.get(key, ()), new.get(key, ())):
             a, b = before or {}, after or {}
             names = [name for name in {"outcome": 0} | a | b if name != "client"]
-            yield Finding(a or b, _first_of(names, a, b))
+            yield Finding(a or b, _first_of(names, a, b), a.get("outcome") == "skip")
 
 
 def _compare_summaries(old: Record | None, new: Record | None) -> Iterator[Finding]:

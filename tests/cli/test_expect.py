@@ -104,3 +104,11 @@ def test_nor_by_a_harness_that_only_the_file_names(cli, tmp_path):
     text = cli("run", "h.json", cwd=tmp_path).stdout
     assert expect(cli, tmp_path, text).returncode == 2
     assert expect(cli, tmp_path, text, "h.json").returncode == 0
+
+
+def test_a_job_in_which_nothing_ran_is_never_the_same(cli, tmp_path):
+    absent = ["--launch", "x=no-such-server {port}", "--optional", "x"]
+    for options in (["--shard", "2/2"], absent):
+        done = expect(cli, tmp_path, cli("run", "-e", STORY, *ONE_CELL, *options).stdout, *options)
+        assert (done.returncode, "nothing was compared" in done.stderr) == (1, True)
+        assert cli("diff", "g.jsonl", "g.jsonl", cwd=tmp_path).returncode == 2

@@ -269,3 +269,10 @@ def test_what_cannot_be_compared_is_trouble_and_never_the_same(cli, tmp_path, ol
         assert (done.returncode, cause in done.stderr) == (2, True)
     done = cli("diff", old, cut)
     assert (done.returncode, "truncated" in done.stderr) == (1, True)
+
+
+def test_two_interrupted_jobs_are_not_the_same(cli, tmp_path):
+    whole = cli("run", "-e", "CS", "--suite", 1).stdout
+    (tmp_path / "t").write_text(whole.removesuffix("}\n") + ',"stopped":"interrupted"}\n')
+    done = cli("diff", "t", "t", cwd=tmp_path)
+    assert (done.returncode, "stopped early" in done.stderr) == (2, True)
