@@ -2,16 +2,18 @@
 
 import sys
 from collections.abc import Generator, Iterable, Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
 from mls_driver.cli import options as shared
+from mls_driver.errors import InputError
 
 if TYPE_CHECKING:
     from mls_driver.cli.clients import ClientSetup
+    from mls_driver.clients.base import Client
     from mls_driver.faults.fault import Fault
     from mls_driver.faults.grading import Grader
     from mls_driver.faults.matrix import Cell
@@ -32,6 +34,7 @@ def _filter(flag: str, name: str, metavar: str, text: str) -> shared.Decorator:
 @click.option("--strict", is_flag=True, help="Also fail where the RFC asks less than MUST.")
 @shared.suite_option
 @shared.handshake_option
+@shared.shard_option
 @shared.seed_option
 @shared.jobs_option
 @shared.fail_fast_option
@@ -46,6 +49,7 @@ def command(
     strict: bool,
     suites: tuple[int, ...],
     handshake: str | None,
+    shard: str | None,
     seed: int,
     jobs: int | None,
     fail_fast: bool,
@@ -69,9 +73,12 @@ def command(
     from mls_driver.faults.matrix import Scope, rows
     from mls_driver.report.matrix import TextMatrix, Totals
     from mls_driver.run.baseline import Baseline, BaselineWriter
+    from mls_driver.run.selection import Selection
     from mls_driver.transcript.records import FORMAT
 
     faults, specs = select(ids, tags, sections), setup.specs()
+    if part := Selection.from_options((), shard).shard:
+        faults = faults[part[0] - 1 :: part[1]]  # whole rows, which the majority needs
     check_output(output, [*setup.profiles, baseline or "", write_baseline or ""])
     if listing:
         with open_output(output) as stream:
@@ -79,8 +86,10 @@ def command(
     check_output(write_baseline)
     known = Baseline.load(baseline)
     writer = BaselineWriter(write_baseline) if write_baseline else None
-    plan = {"faults": ids, "tags": tags, "sections": sections}
-    with setup.open(specs) as clients, open_output(output) as stream:
+    plan = {"faults": ids, "tags": tags, "sections": sections, "shard": part}
+    with setup.open(specs) as clients, ExitStack() as stack:
+        _check_suites(suites, clients)
+        stream = stack.enter_context(open_output(output))
         header = {
             "type": "header",
             "format": FORMAT,
@@ -105,6 +114,17 @@ def command(
                 say([""] if stream.isatty() else [])
                 say(totals.lines(grader.summary, verbose, wants_colour(sys.stderr)))
     sys.exit(0 if grader.summary.succeeded else 1)
+
+
+def _check_suites(wanted: Sequence[int], clients: "Mapping[str, Client]") -> None:
+    from mls_driver.mls.suites import SUITES
+
+    usable = {
+        s for client in clients.values() for s in SUITES if client.absent or s in client.suites
+    }
+    if missing := sorted(set(wanted) - usable):
+        have = ", ".join(map(str, sorted(usable))) or "none"
+        raise InputError(*(f"suite {s}: the suites that can be tested are {have}" for s in missing))
 
 
 def _rerun_options(setup: "ClientSetup", strict: bool, seed: int) -> list[str]:

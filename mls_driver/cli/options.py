@@ -130,6 +130,7 @@ handshake_option = option(
     type=click.Choice(["public", "private", "both"]),
     help="How handshake messages are framed. Default: both.",
 )
+shard_option = option("--shard", metavar="I/N", help="Only the Ith of N parts of the job.")
 
 # Passes `selection`, a run.selection.Selection.
 selection_options = _group(
@@ -152,7 +153,7 @@ selection_options = _group(
         metavar="LETTERS",
         help="Pin every actor, in order of appearance: a is the first client, b the second.",
     ),
-    shard=option("--shard", metavar="I/N", help="Only the Ith of N parts of the plan."),
+    shard=shard_option,
 )
 
 source_options = _all(

@@ -98,7 +98,8 @@ class Grader:
                 summary.problems.append("The job is incomplete, so no baseline was written.")
             return
         summary.problems += self._down
-        if not self._header["plan"]:  # a few chosen faults may all be beyond a sound client
+        # A few chosen faults may all be beyond a sound client. A shard samples the whole catalogue.
+        if self._header["plan"].keys() <= {"shard"}:
             idle = sorted(self._tried - self._counted)
             summary.problems += [f"{label} accepted no valid control" for label in idle]
         settings = [Setting(*pair) for pair in product(SUITES, HANDSHAKES)]

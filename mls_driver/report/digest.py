@@ -57,15 +57,23 @@ class Digest:
         self.faults: list[Record] = []
         self.problems: list[str] = []  # what is wrong with the job besides its verdicts
         self._causes: dict[tuple[str, ...], int] = {}
-        self._shards: dict[int, list[int]] = {}
+        self._shards: dict[tuple[str, int], list[int]] = {}  # by command and number of parts
+        self._fault_places: dict[str, tuple[int, int]] = {}  # its row in its shard, and the shard
 
     def read(
         self, transcript: Transcript, watch: Callable[[Record, RecordedRun], None] | None = None
     ) -> None:
         """`watch` gets each run's row while its steps are at hand."""
         header, names = transcript.header, _Names(self.clients, transcript.header)
+        index = 0
+        match header.get("plan", {}).get("shard"):
+            case [int(index), int(count)]:
+                self._shards.setdefault((header.get("command", "run"), count), []).append(index)
+        earlier = len(self._fault_places)
         for item in transcript:
             if isinstance(item, dict):
+                place = len(self._fault_places) - earlier, index
+                self._fault_places.setdefault(item["fault"], place)
                 self.faults.append(_fault_row(item) | {"client": names[item["client"]]})
                 continue
             row = self._run_row(item, names)
@@ -77,17 +85,18 @@ class Digest:
         source = {"file": transcript.name, "format": header["format"], "seed": header.get("seed")}
         self.sources.append(source)
         self.problems += _problems(transcript)
-        match header.get("plan", {}).get("shard"):
-            case [int(index), int(count)]:
-                self._shards.setdefault(count, []).append(index)
 
     def finish(self) -> None:
-        for count, given in self._shards.items():
+        for (command, count), given in self._shards.items():
             if len(set(given)) < count:
                 have = ", ".join(map(str, sorted(set(given))))
-                self.problems.append(f"shards are missing: of {count}, there are only {have}")
-        if [len(self.sources)] == [count for count, x in self._shards.items() if len(x) == count]:
-            self.runs.sort(key=lambda row: row["run"])  # back into plan order
+                self.problems.append(
+                    f"{command} shards are missing: of {count}, there are only {have}"
+                )
+            elif command == "run" and len({row["source"] for row in self.runs}) <= count:
+                self.runs.sort(key=lambda row: row["run"])  # back into plan order
+        if any(command == "faults" for command, _ in self._shards):
+            self.faults.sort(key=lambda row: self._fault_places[row["fault"]])
 
     def _run_row(self, recorded: RecordedRun, names: "_Names") -> Record:
         run = recorded.run | {"actors": {a: names[x] for a, x in recorded.run["actors"].items()}}

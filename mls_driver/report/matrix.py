@@ -108,7 +108,9 @@ class Totals:
                 yield from (f"    {line}" for line in _failure_lines(cells, verbose))
                 yield ""
         yield from trouble_lines(summary, colour)
-        names = (*_OUTCOMES, "failing", "known", "differ")
+        # All the columns would not fit a terminal, so the rare ones appear when they count.
+        seen = sum(self._counts.values(), Counter(("rejected", "accepted", "failing")))
+        names = [name for name in (*_OUTCOMES, "failing", "known", "differ") if seen[name]]
         rows = [
             (printable(label), *(str(counts[name]) for name in names))
             for label, counts in self._counts.items()

@@ -113,7 +113,6 @@ class _Fault(TypedDict):
     log: NotRequired[str]
     reason: NotRequired[str]
     trials: NotRequired[dict[str, list[str]]]
-    uncalibrated: NotRequired[bool]
 
 
 class _Incident(TypedDict):

@@ -182,3 +182,24 @@ def test_ctrl_c_leaves_a_whole_transcript():
         lines += process.stdout.readlines()
     assert process.returncode == 130
     assert json.loads(lines[-1])["stopped"] == "interrupted"
+
+
+def test_shards_merge_into_the_whole_matrix_beside_those_of_a_run(cli, tmp_path):
+    job = ["faults", *only("message-p*", "path-long", "path-short", "add-twice"), "--seed", 1]
+    for i in (1, 2):
+        cli(*job, "--shard", f"{i}/2", "-o", f"f{i}", cwd=tmp_path)
+        cli("run", "-e", "CS", "--suite", 1, "--shard", f"{i}/2", "-o", f"r{i}", cwd=tmp_path)
+
+    def report(*files):
+        return json.loads(cli("report", *files, "--json", "-", cwd=tmp_path).stdout)
+
+    merged = report("r2", "f2", "r1", "f1")
+    assert [f | {"type": "fault"} for f in merged["faults"]] == records(cli(*job).stdout, "fault")
+    assert ([run["run"] for run in merged["runs"]], merged["problems"]) == ([0, 1], [])
+    assert "faults shards are missing" in report("r1", "r2", "f1")["problems"][0]
+
+
+def test_a_suite_that_cannot_be_tested_is_refused(cli, tmp_path):
+    done = cli("faults", "--suite", 1, "--suite", 11, "-o", tmp_path / "out")
+    assert (done.returncode, "suite 11" in done.stderr) == (2, True)
+    assert not (tmp_path / "out").exists()

@@ -193,7 +193,6 @@ function openFault(rows) {
         ["Majority", row.majority],
         ["Rule", rule(row)],
         ["Reason", row.reason],
-        ["Calibration", row.uncalibrated && "against the majority, with no reason given"],
         ["Shown", row.suite && `suite ${row.suite}, ${row.handshake ?? "any"} handshake`],
         ["Trials", trials.map(([outcome, where]) => h("div", {}, `${outcome}: ${where.join(", ")}`))],
         ["Known", row.known],
