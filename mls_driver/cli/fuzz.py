@@ -41,6 +41,7 @@ DEFAULT_RUNS = 100
 @shared.fail_fast_option
 @shared.referee_option
 @shared.quiet_option
+@shared.verbose_option
 def command(
     runs: int | None,
     seconds: float | None,
@@ -53,6 +54,7 @@ def command(
     fail_fast: bool,
     referee: bool,
     quiet: bool,
+    verbose: bool,
 ) -> None:
     """Run random valid scenarios, and shrink what fails.
 
@@ -87,7 +89,7 @@ def command(
                     if finding:
                         progress.clear()
                         found += 1
-                        _show(finding, header, save)
+                        _show(finding, header, save, verbose)
                         if fail_fast:
                             break
                     progress.update(fuzzer.summary.counts)
@@ -98,7 +100,7 @@ def command(
     sys.exit(0 if fuzzer.summary.succeeded else 1)
 
 
-def _show(finding: "Finding", header: "Record", folder: Path | None) -> None:
+def _show(finding: "Finding", header: "Record", folder: Path | None, verbose: bool) -> None:
     from mls_driver.report.text import plural, result_lines
     from mls_driver.transcript.rerun import rerun_command
 
@@ -113,7 +115,7 @@ def _show(finding: "Finding", header: "Record", folder: Path | None) -> None:
     how = f"shrunk from {before}" if finding.repeats else "and it did not happen a second time"
     print(f"{result['verdict']}{where} of {plural(len(steps), 'step')}, {how}")
     lines = [
-        *result_lines(result),
+        *result_lines(result, verbose),
         f"{'saved as' if folder else 'save as':10}{printable(str(path))}",
     ]
     print(*(f"    {line}" for line in [*lines, f"rerun     {rerun}"]), sep="\n")

@@ -97,7 +97,7 @@ def cause_lines(cause: Cause, header: Record, verbose: bool, colour: bool) -> It
 
 
 class Progress:
-    """One line on a terminal, rewritten in place. On anything else it writes nothing."""
+    """One line on a terminal, rewritten in place, and nothing elsewhere. A total of 0 is open."""
 
     def __init__(self, total: int, stream: TextIO, enabled: bool = True) -> None:
         self._total, self._stream = total, stream
@@ -110,9 +110,11 @@ class Progress:
         if not self._enabled or now - self._drawn < 0.1:
             return
         done, elapsed = sum(counts.values()), now - self._began
-        filled = 20 * done // max(self._total, 1)
-        line = f"[{'#' * filled:.<20}] {done:,}/{self._total:,}  {tally(counts)}"
-        if done and elapsed > 3:
+        line = f"{elapsed:.0f} s  {tally(counts)}"
+        if self._total:
+            bar = "#" * (20 * done // self._total)
+            line = f"[{bar:.<20}] {done:,}/{self._total:,}  {tally(counts)}"
+        if self._total and done and elapsed > 3:
             line += f"  {elapsed * (self._total - done) / done:.0f} s left"
         self._write(line[: shutil.get_terminal_size().columns - 1])
         self._drawn = now

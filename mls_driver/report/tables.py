@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from mls_driver.report.digest import Cell, Digest, cast_of, script_name
-from mls_driver.report.text import plural, some, tally
+from mls_driver.report.text import at_fault, plural, some, tally
 from mls_driver.run.summary import FAILING
 from mls_driver.text import printable
 from mls_driver.transcript.records import Record
@@ -142,7 +142,7 @@ def _causes(causes: list[list[Record]]) -> Iterator[str]:
         yield from (f"### {title}: {plural(len(rows), 'run')} of {_text(scripts)}", "")
         facts = {
             "Cause": _text(row.get("message", "")),
-            "At fault": _text(row.get("blame") or "undecided"),
+            "At fault": _text(at_fault(row)),
             "Rule": _rule(row),
             **{
                 key.title(): _text(row.get(key, ""))

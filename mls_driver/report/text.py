@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from mls_driver.referee.findings import SCRIPT
 from mls_driver.run.summary import FAILING, MAX_CAUSES, cause_of
 from mls_driver.text import printable
 from mls_driver.transcript.records import VERDICTS, Record
@@ -41,6 +42,10 @@ def run_title(run: Record) -> str:
     return printable(f"{name}, suite {run['suite']}, {run['handshake']}, {cast}")
 
 
+def at_fault(result: Record) -> str:
+    return result.get("blame") or ("the script" if result.get("rule") == SCRIPT.id else "undecided")
+
+
 def result_lines(result: Record, full: bool = False) -> Iterator[str]:
     """The message of a result, and a line for each piece of evidence that it does not state."""
     if message := result.get("message", ""):
@@ -53,7 +58,7 @@ def result_lines(result: Record, full: bool = False) -> Iterator[str]:
         if result.get(key) and result[key] not in message:
             yield f"{key:9} {_shorten(result[key], None if full else 2 * _VALUE_WIDTH)}"
     if failed or result.get("blame"):
-        yield printable(f"at fault  {result.get('blame') or 'undecided'}")
+        yield printable(f"at fault  {at_fault(result)}")
     for rerun in result.get("reruns", ()):
         yield printable(f"tried     {rerun}")
     if "known" in result:

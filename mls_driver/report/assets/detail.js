@@ -156,7 +156,8 @@ function openRun(run) {
   const steps = h("div", { class: "steps" });
   const about = [run.configuration, `suite ${run.suite}`, `${run.handshake} handshake`];
   const step = run.step ?? run.scriptStep;
-  const blame = run.blame ? h("b", {}, run.blame) : run.verdict === "fail" && "undecided";
+  const nobody = run.rule === "script" ? "the script" : "undecided";
+  const blame = run.blame ? h("b", {}, run.blame) : run.verdict === "fail" && nobody;
   openPanel(
     [verdictBadge(run), " ", scriptName(run)],
     [`run ${run.run}`, ...about.filter(Boolean), castOf(run)].join(" · "),
