@@ -1,10 +1,13 @@
 """Text from users and clients: reading it from files, and showing it safely."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
 from mls_driver.errors import InputError
+
+FILE_BYTES = 128 << 20
 
 
 def printable(text: str) -> str:
@@ -14,12 +17,13 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def read_json(path: str | Path, *, limit: int | None = None, **options: Any) -> Any:
+def read_json(path: str | Path, *, limit: int = FILE_BYTES, **options: Any) -> Any:
     """The JSON value in a file of at most `limit` bytes. `options` go to `json.loads`."""
     try:
         with open(path, "rb") as file:
-            data = file.read(-1 if limit is None else limit + 1)
-        if limit is not None and len(data) > limit:
+            size = os.fstat(file.fileno()).st_size or limit  # a pipe or a device has none
+            data = file.read(min(size, limit) + 1)
+        if len(data) > limit:
             raise InputError(f"{path}: the file is larger than the limit of {limit >> 20} MiB")
         return json.loads(data, **options)
     except OSError as error:
@@ -54,6 +58,8 @@ def _syntax_problem(error: json.JSONDecodeError) -> str:
             cause = 'JSON has no comments; use a "comment" key'
         elif rest.startswith(tuple("'\u2018\u2019\u201c\u201d")):
             cause = "JSON needs straight double quotes"
+        elif error.msg.startswith("Extra") and rest.startswith('{"type":'):
+            cause = "this is a transcript, which diff, audit, report and run --expect read"
         elif not rest:
             cause = "the file ends before its last list or object is closed"
         elif not rest[0].isprintable():

@@ -39,3 +39,14 @@ def test_bad_json_gets_its_place_and_cause(tmp_path, content, message):
 def test_a_missing_file(tmp_path):
     with pytest.raises(InputError, match="No such file"):
         read_json(tmp_path / "absent.json")
+
+
+def test_no_file_is_read_without_a_limit():
+    with pytest.raises(InputError, match="larger than the limit of 128 MiB"):
+        read_json("/dev/zero")
+
+
+def test_a_transcript_in_place_of_json_is_named(tmp_path):
+    (tmp_path / "t").write_text('{"type":"header"}\n{"type":"summary"}\n')
+    with pytest.raises(InputError, match="this is a transcript"):
+        read_json(tmp_path / "t")

@@ -88,6 +88,6 @@ def _expand(scripts: "list[Script]") -> None:
 
     clash = len({script.name for script in scripts}) < len(scripts)
     names = [f"{script.config}/{script.name}" if clash else script.name for script in scripts]
-    print(
-        json.dumps({"scripts": dict(zip(names, map(dump_script, scripts), strict=True))}, indent=2)
-    )
+    bodies = (",\n".join(f"    {json.dumps(step)}" for step in dump_script(s)) for s in scripts)
+    entries = (f"  {json.dumps(n)}: [\n{body}\n  ]" for n, body in zip(names, bodies, strict=True))
+    print('{"scripts": {', ",\n".join(entries), "}}", sep="\n")

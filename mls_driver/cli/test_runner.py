@@ -18,7 +18,7 @@ from mls_driver.run.perform import Outcome
 from mls_driver.run.plan import Plan, Planned
 from mls_driver.run.selection import Selection
 from mls_driver.run.summary import FAILING, Summary
-from mls_driver.script.load import dump_script
+from mls_driver.script.load import dump_script, load_file
 from mls_driver.transcript.go_output import GoOutput
 from mls_driver.transcript.records import Record
 
@@ -161,9 +161,17 @@ def _run(flags: dict[str, Any]) -> bool:
     return True
 
 
+def _clients_in(config: str) -> Sequence[str]:
+    """Those that the file's header names. With none named, the mistake to report is the flag."""
+    with suppress(InputError):
+        return load_file(config).clients
+    return ()
+
+
 def main() -> None:
     with clean_exit(bad_input=2):
         flags = parse_flags(sys.argv[1:])
+        flags["client"] = flags["client"] or _clients_in(flags["config"])
         if not flags["client"]:
             raise InputError("no -client was given, so nothing would be tested", *usage())
     with clean_exit(bad_input=1):

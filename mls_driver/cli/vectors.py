@@ -45,6 +45,8 @@ def _verify(files: tuple[str, ...], verbose: bool) -> None:
     problems: list[str] = []
     for path in (found for file in files for found in _expand(file)):
         try:
+            if Path(path).is_dir():
+                raise InputError(f"{path}: the folder holds no .json file")
             tally = verify_all(load(path))
         except InputError as error:
             problems += error.problems

@@ -87,8 +87,10 @@ class Bytes(Kind):
         sized = SIZED.parse(value, reading)
         length = sized.get("length", 0)
         reading.padding += length
-        if reading.padding > limits.FILE_BYTES:
-            raise Invalid(f"the lengths add up to over the limit of {limits.FILE_BYTES >> 20} MiB")
+        if reading.padding > limits.LENGTH_BYTES:
+            raise Invalid(
+                f"the lengths add up to over the limit of {limits.LENGTH_BYTES >> 20} MiB"
+            )
         return self.decode(sized.get("start", ""))[:length].ljust(length, b".")
 
     def dump(self, value: bytes) -> str | Json:

@@ -1,6 +1,6 @@
 """The sizes past which a script is refused. docs/limits.md lists them."""
 
-FILE_BYTES = 128 << 20
+LENGTH_BYTES = 128 << 20  # all the `length` values of a file
 STEPS = 200_000  # in a file
 ACTORS = 100_000  # in a script
 ENTRIES = 100_000  # in any other list, and among named things

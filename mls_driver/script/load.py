@@ -174,7 +174,7 @@ def checking(name: str) -> Iterator[Reading]:
 
 
 def read_document(path: str | Path) -> Any:
-    return read_json(path, limit=limits.FILE_BYTES, object_pairs_hook=keep_repeats)
+    return read_json(path, object_pairs_hook=keep_repeats)
 
 
 def is_harness(value: object) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from mls_driver.errors import InputError
-from mls_driver.text import read_json
+from mls_driver.text import FILE_BYTES, read_json
 from mls_driver.vectors import passive, schedule, syntax, trees
 from mls_driver.vectors.vector import Failure, Vector
 
@@ -71,7 +71,7 @@ def verify(values: Any) -> str | None:
 
 
 def load(path: str) -> list[Any]:
-    document = read_json(path)
+    document = read_json(path, limit=4 * FILE_BYTES)
     vectors = document if isinstance(document, list) else [document]
     if not vectors:
         raise InputError(f"{path}: the list of vectors is empty")

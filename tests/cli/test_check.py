@@ -31,6 +31,7 @@ def test_an_expansion_is_a_script_file_that_runs(cli, tmp_path):
     file.write_text(cli("check", "--expand", "-e", "Cab;Sa:1;Dab;Sa2;Eb:1,!2").stdout)
     (steps,) = json.loads(file.read_text())["scripts"].values()
     assert steps[0]["action"] == "createGroup"
+    assert len(file.read_text().splitlines()) == len(steps) + 4
     assert cli("run", file, *ONE_CELL).returncode == 0
 
 

@@ -84,3 +84,10 @@ def test_the_output_has_the_shape_of_the_go_runners(data):
     assert {name: shape(runs[0]) for name, runs in ours["scripts"].items()} == {
         name: shape(runs[0]) for name, runs in theirs.items()
     }
+
+
+def test_the_clients_of_the_config_apply_if_no_flag_names_one(tmp_path):
+    config = {"clients": ["builtin:nonzero-padding"], "scripts": {"s": "CS"}}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    codes = [runner("-suite=1", *x, cwd=tmp_path).returncode for x in ([], ["-client=builtin"])]
+    assert codes == [1, 0]
