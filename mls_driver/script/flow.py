@@ -182,7 +182,7 @@ class Flow:
     def _removed_by(self, step: Step, own: Holdings) -> set[str]:
         listed = [proposal for index in step.by_reference if (proposal := self._earlier(index))]
         specs = [*step.by_value, *(proposal.description or proposal for proposal in listed)]
-        named = {getattr(spec, "removed", "") for spec in specs}
+        named = {getattr(spec, "removed", "") for spec in specs} - {""}
         return named | own.removals if step.action in ("commit", "fullCommit") else set()
 
     def _give(self, name: str, gift: Has | None, step: Step) -> None:

@@ -288,3 +288,11 @@ def test_damaged_scripts_raise_only_input_errors():
             for script in loaded.scripts:
                 dump_script(script)
     assert 2000 < refused < 3000
+
+
+def test_a_bad_actor_who_handles_a_commit_is_only_reported():
+    commit = step("commit", "a", byValue=[{"proposalType": "resumptionPSK", "epochID": 0}])
+    assert (
+        "step 2: actor"
+        in problems(step("createGroup", "a"), commit, step("handleCommit", 7, commit=1))[0]
+    )
