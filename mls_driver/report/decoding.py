@@ -33,6 +33,7 @@ STRUCTS: dict[str, Codec] = {
     "external-sender": ExternalSender.codec,
 }
 _TRIED = list(STRUCTS)[: list(STRUCTS).index("commit") + 1]
+_HEADER = 16  # bytes that can look like the start of a message by chance
 
 _HEX = re.compile(r"[0-9a-fA-F]+")
 _HEX_DRESSING = re.compile(r"0[xX]|\\x|[:,]")
@@ -76,6 +77,10 @@ def parse(data: bytes, struct: str | None, source: str) -> Field:
 
 def _likeliest(data: bytes, errors: dict[str, DecodeError]) -> str:
     usual = "tree" if data[0] >= 0x40 else "message"  # a tree starts with a long length
+    # Another struct read as a message breaks early, or on a value that cannot be.
+    cut = errors["message"]
+    if cut.offset > _HEADER and str(cut.expected).endswith("more bytes"):
+        return "message"
     furthest = max(errors, key=lambda name: errors[name].offset)
     convincing = errors[furthest].offset > max(errors[usual].offset, len(data) // 2, 64)
     return furthest if convincing else usual

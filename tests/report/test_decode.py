@@ -135,3 +135,14 @@ def test_nothing_but_input_errors_come_of_damaged_packets(packets):
         examine(root)
         shown += bool(list(field_lines(root, 8)) and json.dumps(field_json(root)))
     assert shown > 100
+
+
+def test_a_message_that_is_cut_short_is_not_taken_for_another_struct(packets):
+    named = set()
+    for name in ("keyPackage", "proposal", "commit", "welcome", "groupInfo"):
+        for size in range(1, len(packets[name])):
+            try:
+                parse(packets[name][:size], None, "x")  # a few cuts do leave some whole struct
+            except InputError as error:
+                named.add(error.problems[0].split(": ")[1])
+    assert named == {"malformed message"}
