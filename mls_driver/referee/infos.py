@@ -124,7 +124,7 @@ def _check_room_for_psk(
     psk = resumption_id(usage, old.group_id, old.number, secret)
     least = len(GroupSecrets(secret, None, (psk,)).wire) + TAG_SIZE
     if size < least:
-        wanted = f"at least {least} bytes, to hold the PSK"
+        wanted = f"at least {least} bytes, for the PSK with a nonce of {suite.hash_size} bytes"
         ledger.policy.broken(PSK_RULES[usage], "encrypted_group_secrets", wanted, size)
 
 
