@@ -36,7 +36,7 @@ def recorded_options(transcript: Transcript) -> dict[str, Any]:
             **{key: plan[key] for key in _PLAN if key in plan},
             **{key: settings[key] for key in _SETTINGS if key in settings},
         }
-    except (AttributeError, KeyError, TypeError):
+    except KeyError:
         raise InputError(
             f"{transcript.name}: line 1: no job is recorded; --expect takes what `run` writes"
         ) from None
@@ -64,8 +64,8 @@ def recorded_workload(
 
 
 def _clients(transcript: Transcript, setup: ClientSetup) -> ClientSetup:
-    clients, named = transcript.header["clients"], transcript.header["plan"].get("clients")
-    labels = [label for label in clients if isinstance(named, list) and label in named]
+    clients, named = transcript.header["clients"], transcript.header["plan"].get("clients", ())
+    labels = [label for label in clients if label in named]
     if setup.named:
         labels = labels or list(clients)
         unlabelled = not setup.launches and not any("=" in text for text in setup.clients)

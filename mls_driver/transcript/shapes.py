@@ -72,14 +72,31 @@ class _Client(TypedDict, total=False):
 class _Settings(TypedDict, total=False):
     referee: bool
     rpc: bool
+    fail_fast: bool
+    timeout: int | float
     profiles: list[str]
+
+
+class _Plan(TypedDict, total=False):
+    files: list[str]
+    shorthands: list[str]
+    scripts: list[str]
+    tags: list[str]
+    suites: list[int]
+    handshake: str
+    assign: str
+    pins: list[list[str]]
+    cast: str
+    shard: list[int]
+    clients: list[str]
 
 
 class _Header(TypedDict):
     seed: NotRequired[int | None]
     clients: dict[str, _Client]
     settings: NotRequired[_Settings]
-    plan: NotRequired[dict[str, Any]]
+    plan: NotRequired[_Plan]
+    command: NotRequired[str]
 
 
 class _Run(RunRecord, total=False):
@@ -185,7 +202,10 @@ def check(hint: Any, value: Any) -> None:
 def _check_packets(step: Record) -> None:
     for name in PACKETS:
         value = step["outputs"].get(name, UNKNOWN)
-        for packet in value.values() if type(value) is dict else (value,):
+        by_actor = name == "keyPackages" and name in step["outputs"]
+        if by_actor and type(value) is not dict:
+            raise ShapeError("expected an object", "outputs", name)
+        for packet in value.values() if by_actor else (value,):
             if packet != UNKNOWN:
                 _check_hex(packet, "outputs", name)
     for name, packet in step.get("observed", {}).items():

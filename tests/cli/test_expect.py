@@ -74,7 +74,9 @@ def test_a_truncated_recording_does_not_pass(cli, tmp_path, recording):
     [
         ({"format": "mls-transcript/2"}, "unknown format"),
         ({"plan": None}, "g.jsonl: line 1"),
-        ({"plan": {"suites": ["many"]}}, "many"),
+        ({"plan": {"suites": ["many"]}}, "line 1: plan.suites[0]"),
+        ({"plan": {"files": [4]}}, "line 1: plan.files[0]"),
+        ({"plan": {"handshake": "firm"}}, "firm"),
     ],
 )
 def test_a_bad_header_is_refused(cli, tmp_path, recording, change, problem):

@@ -99,3 +99,10 @@ def test_an_unfinished_job_stays_unfinished(cli, two_runs):
         done = cli("audit", "-", input="".join(two_runs[:-1]) + tail)
         assert records(done.stdout)[-1]["stopped"] == why
         assert why in done.stderr
+
+
+@pytest.mark.parametrize("outputs", [{"ciphertext": {"a": "00"}}, {"keyPackages": "00"}])
+def test_a_packet_in_the_wrong_shape_is_refused(cli, two_runs, outputs):
+    damaged = json.dumps(json.loads(two_runs[2]) | {"outputs": outputs})
+    done = cli("audit", "-", input="".join([*two_runs[:2], damaged, "\n", *two_runs[3:]]))
+    assert (done.returncode, f"line 3: outputs.{min(outputs)}" in done.stderr) == (2, True)
