@@ -61,7 +61,7 @@ class StepRecord(TypedDict):
     # The ratchet tree that the step led to, in array order: a leaf's identity, a parent's
     # unmerged leaves, or null for a blank.
     tree: NotRequired[list[str | list[int] | None]]
-    observed: NotRequired[dict[str, str]]  # `groupInfo` and `ratchetTree` that the referee asked for
+    observed: NotRequired[dict[str, str]]  # `groupInfo` and `ratchetTree`, as the referee asked
     notes: NotRequired[list[Note]]
 
 
