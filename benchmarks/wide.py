@@ -74,7 +74,10 @@ class Inputs:
     @cached_property
     def commit(self) -> Path:
         """The commit that adds the whole group."""
-        with self._recorded("group", self.group, *ONE).open() as lines:
+        # Without --rpc, since a child's peak memory is never reported below this process's.
+        recording = self.folder / "group.jsonl"
+        measure([*DRIVER, "run", self.group, *ONE, "-o", recording])
+        with recording.open() as lines:
             step = next(record for record in map(json.loads, lines) if record["type"] == "step")
         path = self.folder / "commit.bin"
         path.write_bytes(bytes.fromhex(step["outputs"]["commit"]))
@@ -89,6 +92,7 @@ def commands(name: str, given: Inputs) -> Iterator[Command]:
             for suite in SUITES:
                 job = [given.group, "--suite", suite, "--handshake", "public"]
                 yield f"one group, suite {suite}", members, job
+            yield "one group, with --rpc", members, [given.group, *ONE, "--rpc"]
             yield "one long script", steps, [given.long, *ONE]
             yield "many runs", runs, given.many
         case "check":

@@ -16,6 +16,7 @@ from mls_driver.referee.referee import Referee
 from mls_driver.run.case import Options
 from mls_driver.script.model import Outcome
 from mls_driver.transcript.records import CallRecord, Note, Opened
+from mls_driver.transcript.repeats import share
 
 # A refusal of one of these changes nothing, so the run can go on without the result.
 _READS = ("Unprotect", "StateAuth", "Export")
@@ -33,6 +34,7 @@ class StepLog:
     notes: list[Note] = field(default_factory=list)
     opened: dict[str, Opened] = field(default_factory=dict)
     observed: dict[str, str] = field(default_factory=dict)
+    requested: dict[str, Any] = field(default_factory=dict)  # each request field's last value
     last_reply: tuple[str, Any] | None = None  # one that the referee stopped at, with its actor
 
 
@@ -140,7 +142,7 @@ class Stage:
     def _send(self, actor: str, rpc: str, request: Any, probe: bool = False) -> Any:
         client, record = self.cast[actor], CallRecord(actor=actor, rpc=rpc)
         if self.options.rpc:
-            record["request"] = to_json(request)
+            record["request"] = share(to_json(request), self.log.requested)
         if probe:
             record["probe"] = True
         if self.options.rpc or not probe:

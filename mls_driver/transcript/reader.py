@@ -12,6 +12,7 @@ from typing import TextIO, cast
 from mls_driver.errors import InputError
 from mls_driver.transcript.recorded import MAX_LINE, RecordedRun, Steps
 from mls_driver.transcript.records import FORMAT, Record
+from mls_driver.transcript.repeats import restore
 from mls_driver.transcript.shapes import ShapeError, check_record
 
 __all__ = ["RecordedRun", "Transcript", "open_transcript"]
@@ -107,7 +108,7 @@ class Transcript:
             if text.isspace():
                 continue
             try:
-                record = json.loads(text)
+                record = restore(json.loads(text))
             except json.JSONDecodeError:
                 if text.endswith("\n") or self.summary or not text.startswith("{"):
                     raise

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from mls_driver.transcript.records import Record
+from mls_driver.transcript.repeats import elide, restore
 
 _IN_MEMORY = 256 * 1024
 _encoder = json.JSONEncoder(separators=(",", ":"), check_circular=False)
@@ -13,7 +14,7 @@ _encoder = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 def encode(record: Mapping[str, Any]) -> bytes:
     """One line. It is ASCII, so no name can act on a terminal or depend on the locale."""
-    return _encoder.encode(record).encode() + b"\n"
+    return _encoder.encode(elide(record)).encode() + b"\n"
 
 
 class Spool:
@@ -44,7 +45,7 @@ class Spool:
         yield from self._lines
 
     def __iter__(self) -> Iterator[Record]:
-        return map(json.loads, self.lines())
+        return (restore(json.loads(line)) for line in self.lines())
 
     def discard(self) -> None:
         if self._path:
