@@ -1,6 +1,7 @@
 """`mls-driver audit`."""
 
 import sys
+from collections import Counter
 from pathlib import Path
 
 import click
@@ -32,40 +33,35 @@ def command(
     from mls_driver.clients.profiles import Profiles
     from mls_driver.errors import InputError
     from mls_driver.report.audit import audit_lines, closing_lines
-    from mls_driver.run.audit import Audit
+    from mls_driver.run.audit import audit_all
     from mls_driver.run.summary import Summary
     from mls_driver.transcript.reader import open_transcript
+    from mls_driver.transcript.records import FORMAT
     from mls_driver.transcript.writer import encode
 
     check_output(output, [path, *profiles])
-    summary = Summary()
-    with open_transcript(path) as transcript:
-        audit = Audit(transcript.header, Profiles(profiles))
-        with staged_output(output) as stream:
-            as_text = form == "text" or (form is None and stream.isatty())
-            for recorded in transcript.runs():
-                try:
-                    result = audit.judge(recorded)
-                except ValueError as error:
-                    place = f"{transcript.name}: run {recorded.run['run']}"
-                    raise InputError(f"{place} is not a whole recording: {error}") from None
-                if as_text:
-                    lines = audit_lines(recorded.run, result, quiet, verbose)
-                    stream.writelines(f"{line}\n".encode() for line in lines)
-                else:
-                    stream.write(b"" if summary.counts else encode(audit.own_header()))
-                    stream.write(encode(recorded.run))
-                    stream.writelines(map(encode, recorded.steps))
-                    stream.write(encode(result))
-                summary.add(recorded.run, result)
-            if not summary.counts:
-                cut = filter(None, [transcript.truncated])
-                raise InputError(*cut, f"{transcript.name} holds no runs to audit")
-            if not as_text:
-                # A part of a job must not come out looking like the whole.
-                stopped = {"stopped": transcript.stopped} if transcript.stopped else {}
-                stream.write(encode(summary.record() | stopped))
-            stream.flush()
+    summary, known = Summary(), Profiles(profiles)
+    packets: Counter[bool] = Counter()
+    with open_transcript(path) as transcript, staged_output(output) as stream:
+        as_text = form == "text" or (form is None and stream.isatty())
+        for audited in audit_all(transcript, known, steps=not as_text):
+            if as_text:
+                lines = audit_lines(audited.run, audited.result, quiet, verbose)
+                stream.writelines(f"{line}\n".encode() for line in lines)
+            else:
+                if not summary.counts:  # in our format, whoever made the recording
+                    stream.write(encode({"seed": None} | transcript.header | {"format": FORMAT}))
+                stream.writelines([encode(audited.run), audited.steps, encode(audited.result)])
+            summary.add(audited.run, audited.result)
+            packets += audited.packets
+        if not summary.counts:
+            cut = filter(None, [transcript.truncated])
+            raise InputError(*cut, f"{transcript.name} holds no runs to audit")
+        if not as_text:
+            # A part of a job must not come out looking like the whole.
+            stopped = {"stopped": transcript.stopped} if transcript.stopped else {}
+            stream.write(encode(summary.record() | stopped))
+        stream.flush()
     if not (quiet and summary.succeeded and not transcript.stopped):
-        driving.say(closing_lines(summary, audit.packets, transcript.unfinished, verbose))
+        driving.say(closing_lines(summary, packets, transcript.unfinished, verbose))
     sys.exit(0 if summary.succeeded else 1)

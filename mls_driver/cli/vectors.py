@@ -38,6 +38,7 @@ def command(files: tuple[str, ...], export: bool, output: Path | None, verbose: 
 
 def _verify(files: tuple[str, ...], verbose: bool) -> None:
     from mls_driver.errors import InputError
+    from mls_driver.run.parallel import cores, map_processes
     from mls_driver.text import printable
     from mls_driver.vectors.kinds import load, verify_all
 
@@ -47,7 +48,7 @@ def _verify(files: tuple[str, ...], verbose: bool) -> None:
         try:
             if Path(path).is_dir():
                 raise InputError(f"{path}: the folder holds no .json file")
-            tally = verify_all(load(path))
+            tally = verify_all(load(path), lambda work, items: map_processes(work, items, cores()))
         except InputError as error:
             problems += error.problems
             continue

@@ -2,22 +2,27 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from mls_driver.clients.base import Call, Client
 from mls_driver.clients.profiles import Profiles
+from mls_driver.errors import InputError
 from mls_driver.interface import RPCS, CallError, from_json
 from mls_driver.mls.policy import Violation
 from mls_driver.referee.bystander import Bystander
 from mls_driver.referee.findings import SCRIPT, Duty, Finding, accuse, describe_finding
 from mls_driver.referee.referee import Unseen
 from mls_driver.run.case import Options
+from mls_driver.run.parallel import cores, map_processes
 from mls_driver.run.stage import Declined, Stage
 from mls_driver.script.model import Outcome
+from mls_driver.transcript.reader import Transcript
 from mls_driver.transcript.recorded import RecordedRun
-from mls_driver.transcript.records import FORMAT, Record, ResultRecord
+from mls_driver.transcript.records import Record, ResultRecord
+from mls_driver.transcript.writer import encode
 
 
 class _Replay(Client):
@@ -39,22 +44,50 @@ class _Replay(Client):
         raise CallError("unsupported" if lacking else "refused", code, text)
 
 
-class Audit:
-    def __init__(self, header: Record, profiles: Profiles) -> None:
-        self.header = header
-        self.profiles = profiles
-        self.packets: Counter[bool] = Counter()  # of runs without requests: were they checked?
-        self._step: int | None = None
+@dataclass
+class Audited:
+    run: Record
+    result: Record
+    packets: Counter[bool]  # of a run without requests: were they checked beyond their syntax?
+    steps: bytes  # encoded, if they were asked for
 
-    def own_header(self) -> Record:
-        """For the audited transcript, which is in our format whoever made the recording."""
-        return {"seed": None} | self.header | {"format": FORMAT}
+
+def audit_all(transcript: Transcript, profiles: Profiles, steps: bool) -> Iterator[Audited]:
+    """The runs in order, on all cores."""
+
+    def work(task: tuple[RecordedRun, Record]) -> Audited | InputError:
+        recorded, audit = task[0], Audit(task[1], profiles)
+        try:
+            result = audit.judge(recorded)
+        except ValueError as error:
+            place = f"{transcript.name}: run {recorded.run['run']}"
+            return InputError(f"{place} is not a whole recording: {error}")
+        lines = b"".join(map(encode, recorded.steps)) if steps else b""
+        return Audited(recorded.run, result, audit.packets, lines)
+
+    # The Go runner's clients become known as its runs are read, so they go with each run.
+    clients = transcript.header["clients"]
+    tasks = ((replace(run, steps=list(run.steps)), clients) for run in transcript.runs())
+    with closing(map_processes(work, tasks, cores())) as results:
+        for audited in results:
+            if isinstance(audited, InputError):
+                raise audited
+            yield audited
+
+
+class Audit:
+    """Of one run. `clients` is the header's."""
+
+    def __init__(self, clients: Record, profiles: Profiles) -> None:
+        self.clients = clients
+        self.profiles = profiles
+        self.packets: Counter[bool] = Counter()
+        self._step: int | None = None
 
     def judge(self, recorded: RecordedRun) -> Record:
         """The run's result. Raises ValueError if the recording does not hold together."""
         run, result = recorded.run, recorded.result
         calls = (call for step in recorded.steps for call in step.get("calls", ()))
-        self._step = None
         try:
             if "request" in next(calls, {}):
                 self._replay(recorded)
@@ -79,7 +112,7 @@ class Audit:
 
     def _replay(self, recorded: RecordedRun) -> None:
         actors: Mapping[str, str] = recorded.run["actors"]
-        names = {label: self.header["clients"][label]["name"] for label in actors.values()}
+        names = {label: self.clients[label]["name"] for label in actors.values()}
         clients = {label: _Replay(label, name, self.profiles) for label, name in names.items()}
         cast = {actor: clients[label] for actor, label in actors.items()}
         sessions = {label: client.answer for label, client in clients.items()}

@@ -87,12 +87,17 @@ class Tally:
     failures: dict[int, str] = field(default_factory=dict)  # by position in the file
 
 
-def verify_all(vectors: list[Any]) -> Tally:
+Spread = Callable[[Callable[[int], str | None], Iterable[int]], Iterable[str | None]]
+
+
+def verify_all(vectors: list[Any], spread: Spread = map) -> Tally:
+    """`spread` is a `map`, which may use several cores."""
     tally = Tally()
-    for position, values in enumerate(vectors):
+    problems = spread(lambda position: verify(vectors[position]), range(len(vectors)))
+    for position, (values, problem) in enumerate(zip(vectors, problems, strict=True)):
         if kind := recognise(values):
             tally.kinds[kind.name] += 1
-        if problem := verify(values):
+        if problem:
             tally.failures[position] = problem
         else:
             tally.verified += 1
