@@ -58,6 +58,9 @@ class JsonLines(Sink):
         self._write([encode(header)])
 
     def add(self, planned: Planned, outcome: Outcome, summary: Summary) -> None:
+        self.write(outcome)
+
+    def write(self, outcome: Outcome) -> None:
         self._write(chain([encode(outcome.run)], outcome.steps.lines(), [encode(outcome.result)]))
 
     def end(self, summary: Summary) -> None:

@@ -3,7 +3,7 @@
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 import click
 
@@ -39,7 +39,16 @@ DEFAULT_RUNS = 100
 @shared.seed_option
 @shared.jobs_option
 @shared.fail_fast_option
+@shared.shard_option
 @shared.referee_option
+@shared.rpc_option
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "jsonl"]),
+    help="With jsonl, a transcript goes to standard output and the findings to standard error.",
+)
+@shared.output_option
 @shared.quiet_option
 @shared.verbose_option
 def command(
@@ -52,7 +61,11 @@ def command(
     seed: int,
     jobs: int | None,
     fail_fast: bool,
+    shard: str | None,
     referee: bool,
+    rpc: bool,
+    form: str | None,
+    output: Path | None,
     quiet: bool,
     verbose: bool,
 ) -> None:
@@ -61,8 +74,10 @@ def command(
     Each distinct failure is printed once, as a minimal script. The exit status is 0 if something
     passed and nothing failed, 1 otherwise, and 2 if the job could not start.
     """
-    from contextlib import closing
+    from contextlib import ExitStack, closing
 
+    from mls_driver.cli.driving import JsonLines
+    from mls_driver.cli.output import check_output, open_output
     from mls_driver.cli.workload import Workload
     from mls_driver.report.summary import Progress
     from mls_driver.run.case import Options
@@ -71,36 +86,54 @@ def command(
     from mls_driver.run.selection import Selection
 
     runs = runs or (None if seconds else DEFAULT_RUNS)
-    options = Options(seed, referee)
+    options = Options(seed, referee, rpc)
+    part = Selection.from_options((), shard).shard or (1, 1)
+    check_output(output, setup.profiles)
     # Planning any small script reaches the clients and checks the suites, just as for `run`.
     workload = Workload((), ("CS",), setup, Selection(suites=suites))
-    with workload.plan(seed) as plan:
+    with workload.plan(seed) as plan, ExitStack() as stack:
         if save:
             save.mkdir(parents=True, exist_ok=True)
             if not os.access(save, os.W_OK):
                 raise InputError(f"{save}: permission denied")
         header = workload.header(plan.clients, options, fail_fast)
+        header["fuzz"] = {"suites": suites, "handshake": handshake or "both"}
+        del header["plan"]
         handshakes = [mode for mode in HANDSHAKES if handshake in (None, "both", mode)]
         fuzzer = Fuzzer(plan.clients, suites, handshakes, options)
-        progress, found = Progress(runs or 0, sys.stderr, enabled=not quiet), 0
+        progress, found = (
+            Progress(len(range(part[0] - 1, runs or 0, part[1])), sys.stderr, enabled=not quiet),
+            0,
+        )
+        stream = stack.enter_context(open_output(output)) if output or form == "jsonl" else None
+        transcript = JsonLines(stream, header) if stream else None
+        screen = sys.stderr if stream is sys.stdout.buffer else sys.stdout
+        record = transcript.write if transcript else lambda outcome: None
         try:
-            with closing(fuzzer.explore(runs, seconds, jobs)) as findings:
+            with closing(fuzzer.explore(runs, seconds, jobs, part, record)) as findings:
                 for finding in findings:
                     if finding:
                         progress.clear()
                         found += 1
-                        _show(finding, header, save, verbose)
+                        _show(finding, header, save, verbose, screen)
                         if fail_fast:
                             break
                     progress.update(fuzzer.summary.counts)
+        except KeyboardInterrupt:
+            fuzzer.summary.stopped = "interrupted"
+            raise
         finally:
             progress.clear()
+            if transcript:
+                transcript.end(fuzzer.summary)
             if not (quiet and fuzzer.summary.succeeded):
                 _sum_up(fuzzer, found)
     sys.exit(0 if fuzzer.summary.succeeded else 1)
 
 
-def _show(finding: "Finding", header: "Record", folder: Path | None, verbose: bool) -> None:
+def _show(
+    finding: "Finding", header: "Record", folder: Path | None, verbose: bool, screen: TextIO
+) -> None:
     from mls_driver.report.text import plural, result_lines
     from mls_driver.transcript.rerun import rerun_command
 
@@ -113,13 +146,13 @@ def _show(finding: "Finding", header: "Record", folder: Path | None, verbose: bo
     where = "" if result.get("step") is None else f" at step {result['step']}"
     before = len(finding.original.world.steps)
     how = f"shrunk from {before}" if finding.repeats else "and it did not happen a second time"
-    print(f"{result['verdict']}{where} of {plural(len(steps), 'step')}, {how}")
+    print(f"{result['verdict']}{where} of {plural(len(steps), 'step')}, {how}", file=screen)
     lines = [
         *result_lines(result, verbose),
         f"{'saved as' if folder else 'save as':10}{printable(str(path))}",
     ]
-    print(*(f"    {line}" for line in [*lines, f"rerun     {rerun}"]), sep="\n")
-    print(text, flush=True)
+    print(*(f"    {line}" for line in [*lines, f"rerun     {rerun}"]), sep="\n", file=screen)
+    print(text, file=screen, flush=True)
 
 
 def _sum_up(fuzzer: "Fuzzer", found: int) -> None:

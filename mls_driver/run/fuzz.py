@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import time
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -89,11 +89,18 @@ class Fuzzer:
         self._causes: set[tuple[str, ...]] = set()
 
     def explore(
-        self, runs: int | None, seconds: float | None, jobs: int | None
+        self,
+        runs: int | None,
+        seconds: float | None,
+        jobs: int | None,
+        shard: tuple[int, int] = (1, 1),
+        record: Callable[[Outcome], None] = lambda outcome: None,
     ) -> Generator[Finding | None, None, None]:
-        """For each scenario, a finding if it failed in a new way."""
+        """For each scenario, a finding if it failed in a new way. `record` sees each."""
         deadline = time.monotonic() + (seconds or float("inf"))
-        cases = islice(enumerate(self._cases()), runs) if self.suites else iter(())
+        cases = islice(
+            enumerate(self._cases() if self.suites else ()), shard[0] - 1, runs, shard[1]
+        )
         in_process = all(client.in_process for client in self.clients.values())
         jobs = jobs or cores() * (1 if in_process else 2)
         spread = map_processes if in_process else map_threads
@@ -103,6 +110,7 @@ class Fuzzer:
             with closing(spread(lambda item: self._try(*item), batch, jobs)) as trials:
                 for trial in trials:
                     outcome = trial.outcome
+                    record(outcome)
                     self.summary.add(outcome.run, outcome.result, outcome.incidents)
                     if outcome.result["verdict"] == "skip":  # a server is down for good
                         self.summary.stopped = outcome.result["message"]
@@ -131,11 +139,8 @@ class Fuzzer:
 
     def _try(self, number: int, case: Case) -> Trial:
         outcome = perform(case.run(number), self.clients, self.options)
-        trial = Trial(
-            case, outcome, _cause(outcome) if outcome.result["verdict"] in FAILING else ()
-        )
-        outcome.steps.discard()
-        return trial
+        failed = outcome.result["verdict"] in FAILING
+        return Trial(case, outcome, cause_of(outcome.run, outcome.result) if failed else ())
 
     def _shrink(self, failure: Trial) -> Finding:
         deadline = time.monotonic() + SHRINK_SECONDS
@@ -175,11 +180,3 @@ class Fuzzer:
             main = max(labels, key=list(actors.values()).count)
             for actor in (actor for actor, label in actors.items() if label != main):
                 yield replace(case, cast=actors | {actor: main})
-
-
-def _cause(outcome: Outcome) -> tuple[str, ...]:
-    """A refusal is known by the client's own words, as ours vary with the evidence."""
-    result = outcome.result
-    return cause_of(
-        outcome.run, result | {"message": result.get("said") or result.get("message", "")}
-    )

@@ -12,6 +12,8 @@ _MAX_PINS = 10
 
 def rerun_command(header: Mapping[str, Any], run: Mapping[str, Any]) -> str:
     """One line, safe to paste into a shell whatever the names hold."""
+    if isinstance(header.get("fuzz"), dict) and "path" not in run:
+        return _fuzz_command(header, run)
     actors: Mapping[str, str] = run["actors"]
     labels = list(dict.fromkeys(actors.values()))
     words = ["mls-driver", "run", *_script_words(run)]
@@ -22,6 +24,18 @@ def rerun_command(header: Mapping[str, Any], run: Mapping[str, Any]) -> str:
     elif len(labels) > 1:
         words += [word for pin in actors.items() for word in ("--pin", "=".join(pin))]
     return shell_line(words + _setting_words(header))
+
+
+def _fuzz_command(header: Mapping[str, Any], run: Mapping[str, Any]) -> str:
+    """A scenario with no file is drawn again: it is the only one in this shard."""
+    count, fuzz = str(run["run"] + 1), header["fuzz"]
+    suites = fuzz["suites"] if isinstance(fuzz.get("suites"), list) else ()
+    words = ["mls-driver", "fuzz", "--runs", count, "--shard", f"{count}/{count}"]
+    words += [word for suite in suites for word in ("--suite", str(suite))]
+    words += ["--handshake", str(fuzz.get("handshake", "both"))]
+    return shell_line(
+        words + client_words(header, list(header["clients"])) + _setting_words(header)
+    )
 
 
 def client_words(header: Mapping[str, Any], labels: list[str]) -> list[str]:

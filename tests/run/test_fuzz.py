@@ -7,6 +7,8 @@ from mls_driver.clients.embedded import Embedded
 from mls_driver.faults.planted import BUGS
 from mls_driver.run.case import Options
 from mls_driver.run.fuzz import Fuzzer
+from mls_driver.transcript.rerun import rerun_command
+from tests.driving import records
 
 
 def fuzzer(seed, bug=None):
@@ -66,3 +68,14 @@ def test_a_suite_that_no_client_has(cli):
     done = cli("fuzz", "--suite", 99)
     assert done.returncode == 2
     assert "suite 99: no client has it" in done.stderr
+
+
+def test_shards_write_transcripts_whose_runs_can_be_repeated(cli, tmp_path):
+    job = ["fuzz", "--runs", 6, "--seed", 4, "--suite", 1, "--format", "jsonl"]
+    whole = cli(*job).stdout
+    odd = cli(*job, "--shard", "2/2").stdout
+    assert records(odd, "step") == [step for step in records(whole, "step") if step["run"] % 2]
+    assert records(odd, "summary")[0]["pass"] == 3
+    command = rerun_command(records(whole, "header")[0], records(whole, "run")[4])
+    again = cli(*shlex.split(command)[1:], "--format", "jsonl").stdout
+    assert records(again, "step") == [step for step in records(whole, "step") if step["run"] == 4]
