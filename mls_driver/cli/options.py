@@ -74,6 +74,12 @@ def _selection(**values: Any) -> Any:
     return Selection.from_options(**values)
 
 
+def _not_a_dash(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
+    if str(path) == "-":
+        raise click.BadParameter("it needs a file, since the transcript has standard output")
+    return path
+
+
 def new_seed() -> int:
     return int.from_bytes(os.urandom(4))
 
@@ -193,6 +199,7 @@ baseline_options = _all(
     option(
         "--write-baseline",
         type=FILE,
+        callback=_not_a_dash,
         metavar="FILE",
         help="Write this run's failures as a baseline, keeping the reasons that it holds.",
     ),

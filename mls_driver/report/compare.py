@@ -137,10 +137,10 @@ def _directions(contrast: Contrast) -> list[str]:
     )
 
 
-def _blame(blamed: Counter[str | None]) -> str:
+def _blame(blamed: Counter[str]) -> str:
     if len(blamed) == 1:
-        return next(iter(blamed)) or "undecided"
-    return ", ".join(f"{label or 'undecided'} in {n:,}" for label, n in blamed.most_common())
+        return next(iter(blamed))
+    return ", ".join(f"{label} in {n:,}" for label, n in blamed.most_common())
 
 
 def _conclusion(contrast: Contrast) -> list[str]:

@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from mls_driver.referee.findings import SCRIPT
-from mls_driver.run.summary import FAILING, MAX_CAUSES, cause_of
+from mls_driver.run.summary import FAILING, MAX_CAUSES, at_fault, cause_of
 from mls_driver.text import printable
 from mls_driver.transcript.records import VERDICTS, Record
 
@@ -40,10 +39,6 @@ def run_title(run: Record) -> str:
     cast = f"all on {labels.pop()}" if len(labels) == 1 else some(map("=".join, actors.items()), 8)
     name = f"{run['config']}/{run['script']}"
     return printable(f"{name}, suite {run['suite']}, {run['handshake']}, {cast}")
-
-
-def at_fault(result: Record) -> str:
-    return result.get("blame") or ("the script" if result.get("rule") == SCRIPT.id else "undecided")
 
 
 def result_lines(result: Record, full: bool = False) -> Iterator[str]:

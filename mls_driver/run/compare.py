@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from mls_driver.run.perform import Outcome
+from mls_driver.run.summary import at_fault
 from mls_driver.transcript.choices import Choices
 from mls_driver.transcript.records import UNKNOWN, Record
 
@@ -46,8 +47,8 @@ class Contrast:
             lambda: defaultdict(Counter)
         )
         # The blame, by sender and receiver. A packet that breaks a rule reaches no receiver.
-        self.directions: dict[tuple[str, str], Counter[str | None]] = defaultdict(Counter)
-        self.blamed: Counter[str | None] = Counter()
+        self.directions: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+        self.blamed: Counter[str] = Counter()
         self.updates: dict[tuple[str, bool], UpdateDifference] = {}  # the first of each script
         self.updates_compared = 0
         self.choices = Choices()
@@ -65,10 +66,10 @@ class Contrast:
         who = MIXED if len(players) > 1 else players.pop()
         self.verdicts[_name(run)][who][verdict] += 1
         if verdict == "fail":
-            self.blamed[result.get("blame")] += 1
+            self.blamed[at_fault(result)] += 1
             if result.get("sender"):
                 direction = result["sender"], result.get("receiver", "")
-                self.directions[direction][result.get("blame")] += 1
+                self.directions[direction][at_fault(result)] += 1
         if who == MIXED or verdict == "skip":
             return
         wanted = _STEPS_FOR_CHOICES - self._sampled if self.suite in (0, run["suite"]) else 0

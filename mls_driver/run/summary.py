@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from mls_driver.referee.findings import SCRIPT
 from mls_driver.transcript.records import VERDICTS, Record
 
 if TYPE_CHECKING:
@@ -16,6 +17,10 @@ MAX_CAUSES = 500  # keeps memory flat against a server whose every message diffe
 
 _WORD = re.compile(r"[\w-]+")
 _VARIABLE = re.compile(r"[0-9a-fA-F]{8,}|\d+")
+
+
+def at_fault(result: Record) -> str:
+    return result.get("blame") or ("the script" if result.get("rule") == SCRIPT.id else "undecided")
 
 
 def cause_of(run: Record, result: Record) -> tuple[str, ...]:
