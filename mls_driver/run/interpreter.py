@@ -10,19 +10,24 @@ from mls_driver.run.performance import Performance
 from mls_driver.transcript.records import Record, ResultRecord, RunRecord
 
 
+def run_record(run: Run) -> Record:
+    script = run.script
+    record = RunRecord(
+        type="run",
+        run=run.number,
+        config=script.config,
+        script=script.name,
+        suite=run.suite,
+        handshake=run.handshake,
+        actors=dict(run.actors),
+    )
+    origin = {"path": script.path, "shorthand": script.shorthand}
+    return {**record, **{key: value for key, value in origin.items() if value}}
+
+
 def execute(run: Run, clients: Mapping[str, Client], options: Options) -> Iterator[Record]:
     """The run's record, its steps' and its result. Runs may execute on several threads."""
-    yield dict(
-        RunRecord(
-            type="run",
-            run=run.number,
-            config=run.script.config,
-            script=run.script.name,
-            suite=run.suite,
-            handshake=run.handshake,
-            actors=dict(run.actors),
-        )
-    )
+    yield run_record(run)
     cast = {actor: clients[run.actors[actor]] for actor in run.script.actors}
     performance = Performance(run, cast, options, run.script.steps)
     yield from map(dict, performance)

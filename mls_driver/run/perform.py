@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, cast
 
 from mls_driver.clients.base import Client
 from mls_driver.run.case import Options, Run
-from mls_driver.run.interpreter import execute
+from mls_driver.run.interpreter import execute, run_record
 from mls_driver.transcript.records import Record
 from mls_driver.transcript.writer import Spool
 
@@ -35,7 +35,7 @@ class Cancelled(Exception):
 
 def skipped(run: Run, reason: str) -> Outcome:
     result = {"type": "result", "run": run.number, "verdict": "skip", "message": reason}
-    return Outcome(_run_record(run), Spool(), result)
+    return Outcome(run_record(run), Spool(), result)
 
 
 def perform(
@@ -96,7 +96,7 @@ def _attempt(
 ) -> Outcome:
     if cancel and cancel.is_set():
         raise Cancelled
-    outcome = Outcome(_run_record(run), Spool(folder), {})
+    outcome = Outcome(run_record(run), Spool(folder), {})
     records = cast(Generator[Record, None, None], execute(run, clients, options))
     try:
         with closing(records):
@@ -105,9 +105,7 @@ def _attempt(
                     raise Cancelled
                 if record["type"] == "step":
                     outcome.steps.add(record)
-                elif record["type"] == "run":
-                    outcome.run |= record
-                else:
+                elif record["type"] == "result":
                     outcome.result = record
     except (Cancelled, OSError):
         raise
@@ -122,18 +120,3 @@ def _attempt(
             "log": traceback.format_exc(limit=-6),
         }
     return outcome
-
-
-def _run_record(run: Run) -> Record:
-    script = run.script
-    origin = {"path": script.path, "shorthand": script.shorthand}
-    return {
-        "type": "run",
-        "run": run.number,
-        "config": script.config,
-        "script": script.name,
-        "suite": run.suite,
-        "handshake": run.handshake,
-        "actors": dict(run.actors),
-        **{key: value for key, value in origin.items() if value},
-    }
