@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -17,7 +17,7 @@ from mls_driver.referee.findings import SCRIPT, Duty, Finding, accuse, describe_
 from mls_driver.referee.referee import Unseen
 from mls_driver.run.case import Options
 from mls_driver.run.parallel import cores, map_processes
-from mls_driver.run.stage import Declined, Stage
+from mls_driver.run.stage import Declined, Stage, StepLog
 from mls_driver.script.model import Outcome
 from mls_driver.transcript.reader import Transcript
 from mls_driver.transcript.recorded import RecordedRun
@@ -55,24 +55,20 @@ class Audited:
 def audit_all(transcript: Transcript, profiles: Profiles, steps: bool) -> Iterator[Audited]:
     """The runs in order, on all cores."""
 
-    def work(task: tuple[RecordedRun, Record]) -> Audited | InputError:
+    def work(task: tuple[RecordedRun, Record]) -> Audited:
         recorded, audit = task[0], Audit(task[1], profiles)
         try:
             result = audit.judge(recorded)
         except ValueError as error:
             place = f"{transcript.name}: run {recorded.run['run']}"
-            return InputError(f"{place} is not a whole recording: {error}")
+            raise InputError(f"{place} is not a whole recording: {error}") from None
         lines = b"".join(map(encode, recorded.steps)) if steps else b""
         return Audited(recorded.run, result, audit.packets, lines)
 
     # The Go runner's clients become known as its runs are read, so they go with each run.
     clients = transcript.header["clients"]
     tasks = ((replace(run, steps=list(run.steps)), clients) for run in transcript.runs())
-    with closing(map_processes(work, tasks, cores())) as results:
-        for audited in results:
-            if isinstance(audited, InputError):
-                raise audited
-            yield audited
+    return map_processes(work, tasks, cores())
 
 
 class Audit:
@@ -116,20 +112,18 @@ class Audit:
         clients = {label: _Replay(label, name, self.profiles) for label, name in names.items()}
         cast = {actor: clients[label] for actor, label in actors.items()}
         sessions = {label: client.answer for label, client in clients.items()}
-        stage, first_shortfall = Stage(cast, sessions, Options(0), live=False), None
+        stage = Stage(cast, sessions, Options(0), live=False)
         for step in recorded.steps:
             self._step = step["index"]
+            stage.log = StepLog(self._step)
             for call in step.get("calls", ()):
                 if "error" in call and recorded.result["verdict"] == "error":
                     return  # a crash says nothing about the packets
                 cast[call["actor"]].recorded = call
                 with suppress(Declined):
                     self._repeat(stage, step, call, recorded)
-            stage.log.calls.clear()
-            if stage.shortfalls and first_shortfall is None:
-                first_shortfall = self._step
         if stage.shortfalls:
-            self._step = first_shortfall
+            self._step = stage.first_shortfall
             raise stage.shortfalls[0]
 
     def _repeat(self, stage: Stage, step: Record, call: Record, recorded: RecordedRun) -> None:

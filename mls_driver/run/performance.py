@@ -85,9 +85,9 @@ class Performance:
             self._close(stage)
 
     def _perform(self, actions: Actions) -> Iterator[StepRecord]:
-        stage, first_shortfall = actions.stage, None
+        stage = actions.stage
         for step in self.steps:
-            stage.log = StepLog()
+            stage.log = StepLog(step.index)
             try:
                 actions.perform(step)
                 if step.expect != Expect(step.expect.outcome):
@@ -101,15 +101,13 @@ class Performance:
             except Violation as violation:  # with rule checks off, it went unseen when sent
                 message = f"an earlier packet cannot be used, as it breaks {violation}"
                 self.finding, self.step = Finding("fail", message, violation), step.index
-            if stage.shortfalls and first_shortfall is None:
-                first_shortfall = step.index
             yield self._record(step, actions)
             if self.finding:
                 break
         self.complete = self.finding is None
         # Once a client has ignored a request, the script's own assumptions no longer hold.
         if stage.shortfalls and (self.finding is None or self.finding.is_about_script()):
-            self.finding, self.step = stage.shortfalls[0], first_shortfall
+            self.finding, self.step = stage.shortfalls[0], stage.first_shortfall
         elif self.finding and self.finding.is_about_script():
             self.finding = actions.ledger.liberty or self.finding
 

@@ -30,6 +30,7 @@ class Declined(Exception):
 
 @dataclass
 class StepLog:
+    index: int | None = None  # None outside any step
     calls: list[CallRecord] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     opened: dict[str, Opened] = field(default_factory=dict)
@@ -61,6 +62,7 @@ class Stage:
         self.to_free: dict[str, dict[int, str]] = {label: {} for label in sessions}
         self.log = StepLog()
         self.shortfalls: list[Finding] = []  # why the run cannot pass, though it went on
+        self.first_shortfall: int | None = None  # the index of its step
         self._noted: set[str] = set()
         self._probed: set[Era] = set()
 
@@ -162,7 +164,8 @@ class Stage:
         for kind in ID_KINDS:
             if (id := getattr(response, kind, None)) is not None:
                 self.ids[actor, kind] = id
-                if kind in client.profile.frees:
+                # An in-process client's session ends with the run, and takes its states with it.
+                if kind in client.profile.frees and (self.options.rpc or not client.in_process):
                     self.to_free[client.label][id] = actor
         return response
 
@@ -228,6 +231,8 @@ class Stage:
             self.log.opened[output] = seen.opened
 
     def _fall_short(self, finding: Finding) -> None:
+        if not self.shortfalls:
+            self.first_shortfall = self.log.index
         if all(finding.message != earlier.message for earlier in self.shortfalls):
             self.shortfalls.append(finding)
             self._note(finding.actor or "", finding.message)
@@ -269,14 +274,9 @@ class Stage:
 
     def free(self) -> None:
         """Frees each id once. Some servers keep old states, and use them until the run ends."""
-        for label, ids in self.to_free.items():
-            for id, actor in list(ids.items()) if not self._discarded(label) else ():
+        for ids in self.to_free.values():
+            for id, actor in list(ids.items()):
                 try:
                     self._send(actor, "Free", pb.FreeRequest(state_id=id))
                 except CallError:
                     continue  # the server had dropped it already
-
-    def _discarded(self, label: str) -> bool:
-        """An in-process client's session ends with the run, and takes its states with it."""
-        ids = self.to_free[label]
-        return not ids or (self.cast[next(iter(ids.values()))].in_process and not self.options.rpc)
