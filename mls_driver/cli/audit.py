@@ -11,10 +11,8 @@ from mls_driver.cli import options as shared
 
 @click.command("audit")
 @click.argument("path", metavar="TRANSCRIPT", type=click.Path(allow_dash=True))
-@click.option(
-    "--profiles", multiple=True, type=shared.FILE, metavar="FILE", help="More client profiles."
-)
-@shared.output_options
+@shared.profiles_option
+@shared.output_options()
 def command(
     path: str,
     profiles: tuple[Path, ...],
@@ -29,7 +27,7 @@ def command(
     recording made with --rpc get every check; any other gets those that need no secret.
     """
     from mls_driver.cli import driving
-    from mls_driver.cli.output import check_output, staged_output
+    from mls_driver.cli.output import check_output, staged_output, write_lines
     from mls_driver.clients.profiles import Profiles
     from mls_driver.errors import InputError
     from mls_driver.report.audit import audit_lines, closing_lines
@@ -43,11 +41,10 @@ def command(
     summary, known = Summary(), Profiles(profiles)
     packets: Counter[bool] = Counter()
     with open_transcript(path) as transcript, staged_output(output) as stream:
-        as_text = form == "text" or (form is None and stream.isatty())
+        as_text = driving.wants_text(form, stream)
         for audited in audit_all(transcript, known, steps=not as_text):
             if as_text:
-                lines = audit_lines(audited.run, audited.result, quiet, verbose)
-                stream.writelines(f"{line}\n".encode() for line in lines)
+                write_lines(stream, audit_lines(audited.run, audited.result, quiet, verbose))
             else:
                 if not summary.counts:  # in our format, whoever made the recording
                     stream.write(encode({"seed": None} | transcript.header | {"format": FORMAT}))

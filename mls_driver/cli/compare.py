@@ -26,15 +26,9 @@ if TYPE_CHECKING:
 @shared.fail_fast_option
 @shared.referee_option
 @shared.rpc_option
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["text", "jsonl"]),
-    help="With jsonl, the transcript goes to standard output and the comparison to standard error.",
+@shared.output_options(
+    "With jsonl, the transcript goes to standard output and the comparison to standard error."
 )
-@shared.output_option
-@shared.quiet_option
-@shared.verbose_option
 def command(
     sides: tuple[str, str],
     files: tuple[str, ...],

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, Any, BinaryIO
 
 from mls_driver.cli.exits import Interrupted, uninterrupted
+from mls_driver.cli.output import write_lines
 from mls_driver.report.summary import Progress
 from mls_driver.report.text import TextTranscript
 from mls_driver.run.baseline import Baseline, BaselineWriter
@@ -24,6 +25,10 @@ from mls_driver.transcript.writer import encode
 
 def wants_colour(stream: IO[Any]) -> bool:
     return stream.isatty() and not os.environ.get("NO_COLOR")
+
+
+def wants_text(form: str | None, stream: IO[Any]) -> bool:
+    return form == "text" or (form is None and stream.isatty())
 
 
 def say(lines: Iterable[str]) -> None:
@@ -84,7 +89,7 @@ class Text(Sink):
         self._write(self._view.end())
 
     def _write(self, lines: Iterable[str]) -> None:
-        self._stream.writelines(f"{line}\n".encode() for line in lines)
+        write_lines(self._stream, lines)
         self._stream.flush()
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 
 from mls_driver.cli import options as shared
+from mls_driver.cli.output import check_output, open_output, write_lines
 from mls_driver.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def _filter(flag: str, name: str, metavar: str, text: str) -> shared.Decorator:
-    return click.option(flag, name, multiple=True, metavar=metavar, help=f"{text} Repeatable.")
+    return shared.repeated(flag, name, metavar, f"{text} Repeatable.")
 
 
 @click.command("faults")
@@ -39,7 +40,7 @@ def _filter(flag: str, name: str, metavar: str, text: str) -> shared.Decorator:
 @shared.jobs_option
 @shared.fail_fast_option
 @shared.baseline_options
-@shared.output_options
+@shared.output_options()
 def command(
     setup: "ClientSetup",
     ids: tuple[str, ...],
@@ -65,8 +66,7 @@ def command(
     Each fault has a valid twin that the client must accept first. Without --suite, most faults
     run on a client's first cipher suite, and those about keys and signatures on all of them.
     """
-    from mls_driver.cli.driving import say, wants_colour
-    from mls_driver.cli.output import check_output, open_output
+    from mls_driver.cli.driving import say, wants_colour, wants_text
     from mls_driver.cli.workload import describe
     from mls_driver.faults.catalogue import select
     from mls_driver.faults.grading import Grader
@@ -102,7 +102,7 @@ def command(
         voters = [label for label, client in clients.items() if not client.in_process]
         grader = Grader(header, voters, _rerun_options(setup, strict, seed), known, writer)
         totals, view = Totals(header), None
-        if form == "text" or (form is None and stream.isatty()):
+        if wants_text(form, stream):
             names = [fault.id for fault in faults]
             view = TextMatrix(header, names, verbose, quiet, wants_colour(stream))
         matrix = rows(faults, clients, Scope(suites, handshake or ""), seed, jobs)
@@ -134,10 +134,6 @@ def _rerun_options(setup: "ClientSetup", strict: bool, seed: int) -> list[str]:
     return [*words, "--seed", str(seed)]
 
 
-def _write_text(stream: BinaryIO, lines: Iterable[str]) -> None:
-    stream.writelines(f"{line}\n".encode() for line in lines)
-
-
 def _list(faults: "Sequence[Fault]", stream: BinaryIO, form: str | None, verbose: bool) -> None:
     from mls_driver.faults.grading import describe
     from mls_driver.report.matrix import catalogue_lines
@@ -147,7 +143,7 @@ def _list(faults: "Sequence[Fault]", stream: BinaryIO, form: str | None, verbose
     if form == "jsonl":
         stream.writelines(map(encode, entries))
     else:
-        _write_text(stream, catalogue_lines(entries, verbose))
+        write_lines(stream, catalogue_lines(entries, verbose))
 
 
 class _Sink:
@@ -175,7 +171,7 @@ class _Sink:
         from mls_driver.transcript.writer import encode
 
         if self._view:
-            _write_text(self._stream, lines)
+            write_lines(self._stream, lines)
         else:
             self._stream.writelines(map(encode, records))
         self._stream.flush()

@@ -42,15 +42,9 @@ DEFAULT_RUNS = 100
 @shared.shard_option
 @shared.referee_option
 @shared.rpc_option
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["text", "jsonl"]),
-    help="With jsonl, a transcript goes to standard output and the findings to standard error.",
+@shared.output_options(
+    "With jsonl, a transcript goes to standard output and the findings to standard error."
 )
-@shared.output_option
-@shared.quiet_option
-@shared.verbose_option
 def command(
     runs: int | None,
     seconds: float | None,

@@ -58,7 +58,7 @@ def _all(*options: Decorator) -> Decorator:
     return lambda command: functools.reduce(lambda f, add: add(f), reversed(options), command)
 
 
-def _repeated(flag: str, name: str, metavar: str, text: str, **more: Any) -> Decorator:
+def repeated(flag: str, name: str, metavar: str, text: str, **more: Any) -> Decorator:
     return option(flag, name, multiple=True, metavar=metavar, help=text, **more)
 
 
@@ -84,24 +84,26 @@ def new_seed() -> int:
     return int.from_bytes(os.urandom(4))
 
 
+profiles_option = repeated("--profiles", "profiles", "FILE", "More client profiles.", type=FILE)
+
 # Passes `setup`, a cli.clients.ClientSetup: `with setup.open(setup.specs()) as clients`.
 client_options = _group(
     "setup",
     _client_setup,
-    clients=_repeated(
+    clients=repeated(
         "--client",
         "clients",
         "[LABEL=]SPEC",
         "A client: builtin (the default), builtin:BUG or HOST:PORT. Repeatable.",
     ),
-    launches=_repeated(
+    launches=repeated(
         "--launch",
         "launches",
         "LABEL='CMD {port}'",
         "Start a server on a free port, restart it after a crash and stop it. Repeatable.",
     ),
-    optional=_repeated("--optional", "optional", "LABEL", "Skip this client if it is absent."),
-    profiles=_repeated("--profiles", "profiles", "FILE", "More client profiles.", type=FILE),
+    optional=repeated("--optional", "optional", "LABEL", "Skip this client if it is absent."),
+    profiles=profiles_option,
     timeout=option(
         "--timeout",
         type=SECONDS,
@@ -124,7 +126,7 @@ client_options = _group(
     logs=option("--logs", type=FILE, metavar="DIR", help="Keep launched servers' logs here."),
 )
 
-suite_option = _repeated(
+suite_option = repeated(
     "--suite",
     "suites",
     "N",
@@ -142,10 +144,10 @@ shard_option = option("--shard", metavar="I/N", help="Only the Ith of N parts of
 selection_options = _group(
     "selection",
     _selection,
-    scripts=_repeated(
+    scripts=repeated(
         "--script", "scripts", "GLOB", "Only scripts whose NAME or CONFIG/NAME matches. Repeatable."
     ),
-    tags=_repeated("--tag", "tags", "TAG", "Only scripts with this tag. Repeatable."),
+    tags=repeated("--tag", "tags", "TAG", "Only scripts with this tag. Repeatable."),
     suites=suite_option,
     handshake=handshake_option,
     assign=option(
@@ -153,7 +155,7 @@ selection_options = _group(
         type=click.Choice(["pairwise", "all", "random", "solo"]),
         help="Who plays whom. Default: pairwise.",
     ),
-    pins=_repeated("--pin", "pins", "ACTOR=LABEL", "This client plays this actor. Repeatable."),
+    pins=repeated("--pin", "pins", "ACTOR=LABEL", "This client plays this actor. Repeatable."),
     cast=option(
         "--cast",
         metavar="LETTERS",
@@ -164,7 +166,7 @@ selection_options = _group(
 
 source_options = _all(
     click.argument("files", nargs=-1, type=click.Path(), metavar="[FILE]..."),
-    _repeated("-e", "shorthands", "SHORTHAND", "A script in shorthand, such as 'Cab;Sa:1;Eb:1'."),
+    repeated("-e", "shorthands", "SHORTHAND", "A script in shorthand, such as 'Cab;Sa:1;Eb:1'."),
 )
 
 seed_option = option(
@@ -205,17 +207,14 @@ baseline_options = _all(
     ),
 )
 
-format_option = option(
-    "--format",
-    "form",
-    type=click.Choice(["text", "jsonl"]),
-    help="Default: text on a terminal, JSON Lines otherwise.",
-)
 output_option = option(
     "-o", "--output", type=FILE, metavar="FILE", help="Write the transcript to this file."
 )
 quiet_option = option("-q", "--quiet", is_flag=True, help="Show only what went wrong.")
 verbose_option = option("-v", "--verbose", is_flag=True, help="Show everything, unshortened.")
 
-# Passes `form`, `output`, `quiet` and `verbose`.
-output_options = _all(format_option, output_option, quiet_option, verbose_option)
+
+def output_options(about: str = "Default: text on a terminal, JSON Lines otherwise.") -> Decorator:
+    """Passes `form`, `output`, `quiet` and `verbose`. `about` is the help of --format."""
+    form = option("--format", "form", type=click.Choice(["text", "jsonl"]), help=about)
+    return _all(form, output_option, quiet_option, verbose_option)

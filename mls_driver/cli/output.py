@@ -32,6 +32,10 @@ def _same_file(path: Path, other: str | Path) -> bool:
     return path.is_file() and os.path.exists(other) and path.samefile(other)
 
 
+def write_lines(stream: BinaryIO, lines: Iterable[str]) -> None:
+    stream.writelines(f"{line}\n".encode() for line in lines)
+
+
 @contextmanager
 def open_output(path: Path | None) -> Iterator[BinaryIO]:
     """The file, emptied; standard output for None or `-`.

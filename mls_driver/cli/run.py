@@ -55,7 +55,7 @@ def _open_golden(
     callback=_open_golden,
     help="Repeat the job of this transcript, and fail at the first difference.",
 )
-@shared.output_options
+@shared.output_options()
 @click.option(
     "--list-bugs",
     is_flag=True,
@@ -110,7 +110,7 @@ def command(
         expectation = [Expectation(golden, plan)] if golden else []
         sinks = [driving.Baselines(plan, write_baseline), *expectation]
         stream = stack.enter_context(open_output(output))
-        if form == "text" or (form is None and stream.isatty()):
+        if driving.wants_text(form, stream):
             sinks.append(driving.Text(stream, header, verbose, quiet))
         else:
             sinks.append(driving.JsonLines(stream, header))
