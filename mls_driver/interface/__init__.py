@@ -1,5 +1,6 @@
 """The standard gRPC interface: its messages, its RPCs and the ways a call fails."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -7,7 +8,7 @@ from google.protobuf.message import Message
 
 from mls_driver.interface import mls_client_pb2 as pb
 
-__all__ = ["RPCS", "SERVICE", "CallError", "Rpc", "from_json", "pb", "to_json"]
+__all__ = ["RPCS", "SERVICE", "CallError", "Rpc", "from_json", "pb", "recode_bytes", "to_json"]
 
 _service = pb.DESCRIPTOR.services_by_name["MLSClient"]
 SERVICE: str = _service.full_name
@@ -56,6 +57,24 @@ def to_json(message: Message) -> dict[str, Any]:
         return value if isinstance(value, int | str) else [convert(item) for item in value]
 
     return {field.name: convert(value) for field, value in message.ListFields()}
+
+
+def recode_bytes(
+    descriptor: Any, fields: dict[str, Any], recode: Callable[[Any], str], keep_empty: bool = True
+) -> dict[str, Any]:
+    """A message's JSON form with `recode` applied to every bytes value, at any depth."""
+
+    def convert(field: Any, value: Any) -> Any:
+        if isinstance(value, list):
+            return [convert(field, item) for item in value]
+        if field.message_type:
+            return recode_bytes(field.message_type, value, recode, keep_empty)
+        return recode(value) if field.type == field.TYPE_BYTES else value
+
+    known = descriptor.fields_by_name
+    return {
+        name: convert(known[name], value) for name, value in fields.items() if value or keep_empty
+    }
 
 
 def from_json(kind: type[Message], fields: dict[str, Any]) -> Any:

@@ -5,7 +5,7 @@ from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, BinaryIO
 
-from mls_driver.interface import RPCS
+from mls_driver.interface import RPCS, recode_bytes
 from mls_driver.transcript.records import Record
 
 
@@ -62,17 +62,10 @@ def _entries(steps: Iterable[Record]) -> Iterator[Record]:
                 yield {
                     "actor": call["actor"],
                     "rpc": call["rpc"],
-                    "request": _base64(rpc.request.DESCRIPTOR, call["request"]),
-                    "response": _base64(rpc.response.DESCRIPTOR, call["response"]),
+                    "request": recode_bytes(rpc.request.DESCRIPTOR, call["request"], _base64),
+                    "response": recode_bytes(rpc.response.DESCRIPTOR, call["response"], _base64),
                 }
 
 
-def _base64(message: Any, fields: Record) -> Record:
-    def convert(field: Any, value: Any) -> Any:
-        if isinstance(value, list):
-            return [convert(field, item) for item in value]
-        if field.message_type:
-            return _base64(field.message_type, value)
-        return b64encode(bytes.fromhex(value)).decode() if field.type == field.TYPE_BYTES else value
-
-    return {name: convert(message.fields_by_name[name], value) for name, value in fields.items()}
+def _base64(value: str) -> str:
+    return b64encode(bytes.fromhex(value)).decode()

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NotRequired, TextIO, TypedDict
 
-from mls_driver.interface import RPCS
+from mls_driver.interface import RPCS, recode_bytes
 from mls_driver.transcript.recorded import MAX_LINE, RecordedRun, Steps
 from mls_driver.transcript.records import Record, Verdict
 from mls_driver.transcript.shapes import OUTPUT_OF, ShapeError, check, check_record
@@ -179,24 +179,16 @@ def _call(entry: Any) -> Record:
     call = {"actor": entry["actor"], "rpc": entry["rpc"]}
     for part in ("request", "response"):
         try:
-            call[part] = _in_hex(getattr(RPCS[entry["rpc"]], part).DESCRIPTOR, entry[part] or {})
+            descriptor = getattr(RPCS[entry["rpc"]], part).DESCRIPTOR
+            call[part] = recode_bytes(descriptor, entry[part] or {}, _in_hex, keep_empty=False)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise ShapeError(f"not a {part} of {entry['rpc']}: {error}", part) from None
     return call
 
 
-def _in_hex(descriptor: Any, fields: Record) -> Record:
-    def convert(field: Any, value: Any) -> Any:
-        if isinstance(value, list):
-            return [convert(field, item) for item in value]
-        if field.message_type:
-            return _in_hex(field.message_type, value)
-        if field.type == field.TYPE_BYTES:  # Go writes an empty item of a list as null
-            return base64.b64decode("" if value is None else value, validate=True).hex()
-        return value
-
-    known = descriptor.fields_by_name
-    return {name: convert(known[name], value) for name, value in fields.items() if value}
+def _in_hex(value: str | None) -> str:
+    # Go writes an empty item of a list as null.
+    return base64.b64decode("" if value is None else value, validate=True).hex()
 
 
 def step_of(call: Record, run: int, index: int) -> Record:
