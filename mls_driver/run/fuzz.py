@@ -112,7 +112,8 @@ class Fuzzer:
                     outcome = trial.outcome
                     record(outcome)
                     self.summary.add(outcome.run, outcome.result, outcome.incidents)
-                    if outcome.result["verdict"] == "skip":  # a server is down for good
+                    # Skipped before any step: a server is down for good.
+                    if outcome.result["verdict"] == "skip" and "step" not in outcome.result:
                         self.summary.stopped = outcome.result["message"]
                     if trial.cause and trial.cause not in self._causes:
                         self._causes.add(trial.cause)

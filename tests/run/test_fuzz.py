@@ -8,7 +8,7 @@ from mls_driver.faults.planted import BUGS
 from mls_driver.run.case import Options
 from mls_driver.run.fuzz import Fuzzer
 from mls_driver.transcript.rerun import rerun_command
-from tests.driving import records
+from tests.driving import launch, records
 
 
 def fuzzer(seed, bug=None):
@@ -62,6 +62,12 @@ def test_the_findings_do_not_depend_on_the_number_of_jobs(cli):
 def test_seconds_end_an_unlimited_search():
     search = fuzzer(5)
     assert list(search.explore(runs=None, seconds=1e-9, jobs=1)) == [None]
+
+
+def test_a_scenario_that_needs_a_second_suite_does_not_end_the_search(cli):
+    done = cli("fuzz", *launch("one", "--suites", 1), "--runs", 80, "--seed", 1)
+    assert done.returncode == 0
+    assert done.stderr.endswith("80 scenarios: 79 pass, 1 skip. 0 findings. Seed 1.\n")
 
 
 def test_a_suite_that_no_client_has(cli):
