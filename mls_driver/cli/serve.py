@@ -25,9 +25,9 @@ def command(port: int, host: str) -> None:
 
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # gRPC would log a failure that we report
 
+    from mls_driver.builtin.server import start_server
+    from mls_driver.builtin.service import Service
     from mls_driver.mls.environment import Environment
-    from mls_driver.reference.server import start_server
-    from mls_driver.reference.service import Service
 
     server, port = start_server(
         Service(Environment(os.urandom, lambda: int(time.time()))), host, port

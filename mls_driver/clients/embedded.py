@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from random import Random
 
+from mls_driver.builtin.service import NAME, Service
 from mls_driver.clients.base import Call, Client
 from mls_driver.clients.profiles import Profiles
 from mls_driver.mls.environment import NO_HOOKS, Environment, Hooks
 from mls_driver.mls.suites import SUITES
-from mls_driver.reference.service import NAME, Service
 
 
 class Embedded(Client):

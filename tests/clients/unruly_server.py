@@ -12,9 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 
+from mls_driver.builtin.service import NAME, Service
 from mls_driver.interface import RPCS, SERVICE, CallError, pb
 from mls_driver.mls.environment import Environment
-from mls_driver.reference.service import NAME, Service
 
 parser = argparse.ArgumentParser()
 parser.add_argument("port", type=int)

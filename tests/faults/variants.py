@@ -9,12 +9,12 @@ import time
 from contextlib import contextmanager
 from random import Random
 
+from mls_driver.builtin.service import Service
 from mls_driver.clients.embedded import Embedded
 from mls_driver.interface import CallError
 from mls_driver.mls.environment import Environment
 from mls_driver.mls.policy import CLIENT
 from mls_driver.mls.rules import RULES
-from mls_driver.reference.service import Service
 
 
 class Reacting(Service):
@@ -68,7 +68,7 @@ def forget(service, rpc, request, error):
 
 
 if __name__ == "__main__":
-    from mls_driver.reference.server import start_server
+    from mls_driver.builtin.server import start_server
 
     parser = argparse.ArgumentParser()
     parser.add_argument("port", type=int)

@@ -6,6 +6,7 @@ from typing import Any
 
 from google.protobuf.message import Message
 
+from mls_driver.builtin.store import Member, Reinit, Signer, Store, Transaction
 from mls_driver.interface import RPCS, CallError, pb
 from mls_driver.interface.descriptions import PROPOSAL_RPCS, describe
 from mls_driver.interface.requests import extensions_of, invalid, leaf_of, proposal_of, suite_of
@@ -34,7 +35,6 @@ from mls_driver.mls.registry import ExtensionType, SenderType
 from mls_driver.mls.state import PublicState
 from mls_driver.mls.suites import SUITES, CipherSuite
 from mls_driver.mls.welcome import export_tree
-from mls_driver.reference.store import Member, Reinit, Signer, Store, Transaction
 
 NAME = "mls-driver"
 

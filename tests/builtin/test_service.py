@@ -2,8 +2,8 @@ from random import Random
 
 import pytest
 
+from mls_driver.builtin.service import Service
 from mls_driver.interface import RPCS, CallError, from_json, pb
-from mls_driver.reference.service import Service
 from mls_driver.script.load import dump_script, load_library
 from tests.groups import Altered, environment, play
 

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from mls_driver.reference.server import start_server
-from mls_driver.reference.service import Service
+from mls_driver.builtin.server import start_server
+from mls_driver.builtin.service import Service
 from tests.driving import DRIVER, records
 from tests.groups import environment
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import grpc
 
+from mls_driver.builtin.service import Service
 from mls_driver.errors import InputError
 from mls_driver.interface import RPCS, SERVICE, CallError
-from mls_driver.reference.service import Service
 
 MAX_MESSAGE = 256 << 20
 
