@@ -13,7 +13,7 @@ from mls_driver.text import printable
 
 if TYPE_CHECKING:
     from mls_driver.cli.clients import ClientSetup
-    from mls_driver.run.fuzz import Finding, Fuzzer
+    from mls_driver.explore.fuzz import Finding, Fuzzer
     from mls_driver.transcript.records import Record
 
 DEFAULT_RUNS = 100
@@ -73,9 +73,9 @@ def command(
     from mls_driver.cli.driving import JsonLines
     from mls_driver.cli.output import check_output, open_output
     from mls_driver.cli.workload import Workload
+    from mls_driver.explore.fuzz import Fuzzer
     from mls_driver.report.summary import Progress
     from mls_driver.run.case import Options
-    from mls_driver.run.fuzz import Fuzzer
     from mls_driver.run.plan import HANDSHAKES
     from mls_driver.run.selection import Selection
 

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from mls_driver.clients.embedded import Embedded
-from mls_driver.script.generate import Scenarios
+from mls_driver.explore.generate import Scenarios
 from mls_driver.script.load import load_document
 from tests.groups import Altered, keyless, play
 

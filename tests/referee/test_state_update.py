@@ -3,9 +3,9 @@ import json
 import pytest
 
 from mls_driver.clients.embedded import Embedded
+from mls_driver.explore.generate import Scenarios
 from mls_driver.mls.messages import unwrap
 from mls_driver.mls.nodes import KeyPackage
-from mls_driver.script.generate import Scenarios
 from mls_driver.script.load import dump_script, load_library
 from tests.groups import Altered, keyless, play
 

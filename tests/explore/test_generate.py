@@ -1,7 +1,7 @@
+from mls_driver.explore.generate import Scenarios
+from mls_driver.explore.shrink import size, smaller
 from mls_driver.script.actions import ACTIONS
-from mls_driver.script.generate import Scenarios
 from mls_driver.script.load import load_document
-from mls_driver.script.shrink import size, smaller
 
 
 def scenarios(seed, count):
@@ -31,7 +31,7 @@ def test_steering_finds_more_shapes_and_proposal_lists(monkeypatch):
         return len(generator.shapes), len(generator.mixes)
 
     steered = variety()
-    monkeypatch.setattr("mls_driver.script.generate.DRAWS", 1)
+    monkeypatch.setattr("mls_driver.explore.generate.DRAWS", 1)
     assert all(more > 1.2 * fewer for more, fewer in zip(steered, variety(), strict=True))
 
 

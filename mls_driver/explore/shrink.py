@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from mls_driver.script.generate import NAMES
-from mls_driver.script.moves import Change, Move, World
+from mls_driver.explore.generate import NAMES
+from mls_driver.explore.moves import Change, Move, World
 
 Moves = Sequence[Move]
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable
 from random import Random
 
-from mls_driver.script.moves import SIGNER, Change, Move, World
+from mls_driver.explore.moves import SIGNER, Change, Move, World
 
 NAMES = (
     *("alice", "bob", "carol", "dave", "erin", "frank", "grace", "heidi"),

@@ -1,0 +1,1 @@
+"""Generated scripts: the systematic tour, the fuzzer and the shrinker."""
