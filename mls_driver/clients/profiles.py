@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mls_driver.errors import InputError
+from mls_driver.mls.key_encodings import ENCODINGS
 from mls_driver.mls.rules import RULES
 from mls_driver.referee.findings import SITUATIONS
-from mls_driver.referee.key_encodings import ENCODINGS
 from mls_driver.text import read_json
 
 ID_KINDS = ("state_id", "transaction_id", "reinit_id", "signer_id")

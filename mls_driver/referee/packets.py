@@ -5,6 +5,7 @@ from typing import Any
 
 from mls_driver.mls import framing, rules
 from mls_driver.mls.extensions import external_senders
+from mls_driver.mls.key_encodings import load_key
 from mls_driver.mls.leaves import check_key_package
 from mls_driver.mls.messages import (
     AuthenticatedContent,
@@ -23,7 +24,6 @@ from mls_driver.mls.registry import ContentType, CredentialType, ExtensionType, 
 from mls_driver.mls.suites import SUITES
 from mls_driver.referee.findings import REQUEST, ignoring
 from mls_driver.referee.intents import Intent
-from mls_driver.referee.key_encodings import load_key
 from mls_driver.referee.ledger import Actor, Ledger, Package, Sent, SentMessage, SentProposal
 from mls_driver.transcript.records import Opened
 

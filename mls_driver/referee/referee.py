@@ -7,6 +7,7 @@ from mls_driver.interface import pb
 from mls_driver.interface.descriptions import PROPOSAL_RPCS, describe
 from mls_driver.mls import rules
 from mls_driver.mls.extensions import ExternalSender
+from mls_driver.mls.key_encodings import ENCODINGS
 from mls_driver.mls.leaves import check_signature_key
 from mls_driver.mls.messages import Add, PublicMessage, unwrap
 from mls_driver.mls.nodes import KeyPackage
@@ -18,7 +19,6 @@ from mls_driver.referee import deliveries, infos, packets, reports, requests
 from mls_driver.referee.commits import follow_commit
 from mls_driver.referee.findings import Claim, Duty, accuse
 from mls_driver.referee.intents import Intent, asked_intent, extension_set, external_psk
-from mls_driver.referee.key_encodings import ENCODINGS
 from mls_driver.referee.ledger import (
     Actor,
     Effects,

@@ -4,11 +4,11 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from mls_driver.mls.key_encodings import load_key
 from mls_driver.mls.messages import Add, PublicMessage, unwrap, wrap
 from mls_driver.mls.nodes import KeyPackage
 from mls_driver.mls.policy import Violation
 from mls_driver.mls.suites import SUITES
-from mls_driver.referee.key_encodings import load_key
 from mls_driver.transcript.recorded import RecordedRun
 from mls_driver.transcript.records import Record
 from mls_driver.vectors.passive import follow
