@@ -122,12 +122,14 @@ def resume(
 def external_init(env: Environment, suite: CipherSuite, info: GroupInfo) -> tuple[Proposal, bytes]:
     """An ExternalInit for the epoch of `info`, and the init secret that it carries."""
     content = extension_content(info.extensions, ExtensionType.EXTERNAL_PUB)
-    ephemeral = suite.new_encryption_key(env.random)
+    if content is None:
+        raise env.policy.fatal(rules.EXTERNAL_PUB, "extensions", found="none")
+    ephemeral, public = suite.new_encryption_key(env.random), content.external_pub
     try:
-        public = content.external_pub if content else b""
         secret = suite.hpke.send_export(public, ephemeral, EXTERNAL_INIT_LABEL)
     except CryptoError:
-        raise env.policy.fatal(rules.EXTERNAL_PUB, "extensions", found=public) from None
+        form = suite.hpke.curve.form
+        raise env.policy.fatal(rules.KEY_VALID, "extensions.external_pub", form, public) from None
     return ExternalInit(ephemeral.public), secret
 
 

@@ -97,6 +97,28 @@ class RawCurve(Curve):
         return self.public_type.from_public_bytes(public)
 
 
+class MontgomeryCurve(RawCurve):
+    """X25519 or X448. An exchange with a point of small order gives zeros, which HPKE rejects
+    (RFC 9180, section 7.1.4), so nothing can be encrypted to such a key and it is not valid.
+    """
+
+    def __init__(
+        self, private: Any, public: Any, size: int, prime: int, order_eight: tuple[int, ...] = ()
+    ) -> None:
+        super().__init__(private, public, size)
+        self.form = f"{size} bytes that are not a point of small order"
+        self._prime = prime
+        self._small_order = {0, 1, prime - 1, *order_eight}  # on the curve or on its twist
+
+    def _public(self, public: bytes) -> Any:
+        loaded = super()._public(public)
+        # RFC 7748, section 5: a spare top bit is ignored, and the rest is reduced.
+        u = int.from_bytes(public, "little") % (1 << self._prime.bit_length()) % self._prime
+        if u in self._small_order:
+            raise ValueError("a point of small order")
+        return loaded
+
+
 class NistCurve(Curve):
     def __init__(self, curve: ec.EllipticCurve, hash: hashes.HashAlgorithm) -> None:
         self.curve = curve
@@ -127,8 +149,14 @@ class NistCurve(Curve):
         return (ec.ECDSA(self.hash, deterministic_signing=True),)
 
 
-X25519 = RawCurve(x25519.X25519PrivateKey, x25519.X25519PublicKey, 32)
-X448 = RawCurve(x448.X448PrivateKey, x448.X448PublicKey, 56)
+_ORDER_EIGHT = (
+    0x00B8495F16056286FDB1329CEB8D09DA6AC49FF1FAE35616AEB8413B7C7AEBE0,
+    0x57119FD0DD4E22D8868E1C58C45C44045BEF839C55B1D0B1248C50A3BC959C5F,
+)
+X25519 = MontgomeryCurve(
+    x25519.X25519PrivateKey, x25519.X25519PublicKey, 32, 2**255 - 19, _ORDER_EIGHT
+)
+X448 = MontgomeryCurve(x448.X448PrivateKey, x448.X448PublicKey, 56, 2**448 - 2**224 - 1)
 ED25519 = RawCurve(ed25519.Ed25519PrivateKey, ed25519.Ed25519PublicKey, 32)
 ED448 = RawCurve(ed448.Ed448PrivateKey, ed448.Ed448PublicKey, 57)
 P256 = NistCurve(ec.SECP256R1(), hashes.SHA256())
