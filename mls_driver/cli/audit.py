@@ -30,9 +30,9 @@ def command(
     from mls_driver.cli.output import check_output, staged_output, write_lines
     from mls_driver.clients.profiles import Profiles
     from mls_driver.errors import InputError
+    from mls_driver.job.summary import Summary
     from mls_driver.report.audit import audit_lines, closing_lines
     from mls_driver.run.audit import audit_all
-    from mls_driver.run.summary import Summary
     from mls_driver.transcript.reader import open_transcript
     from mls_driver.transcript.records import FORMAT
     from mls_driver.transcript.writer import encode

@@ -11,8 +11,8 @@ from mls_driver.errors import InputError
 from mls_driver.text import printable
 
 if TYPE_CHECKING:
-    from mls_driver.cli.clients import ClientSetup
-    from mls_driver.cli.workload import Workload
+    from mls_driver.job.clients import ClientSetup
+    from mls_driver.job.workload import Workload
     from mls_driver.run.selection import Selection
     from mls_driver.script.model import Script
 
@@ -44,9 +44,9 @@ def command(
         print(json.dumps(json_schema(), indent=2))
         return
 
-    from mls_driver.cli.workload import Workload
+    from mls_driver.job.baseline import Baseline
+    from mls_driver.job.workload import Workload
     from mls_driver.report.text import plural
-    from mls_driver.run.baseline import Baseline
 
     workload = Workload(files, shorthands, setup, selection)
     for baseline in {job.baseline for job in workload.jobs}:

@@ -12,7 +12,7 @@ from mls_driver.cli import options as shared
 from mls_driver.errors import InputError
 
 if TYPE_CHECKING:
-    from mls_driver.cli.clients import ClientSetup
+    from mls_driver.job.clients import ClientSetup
     from mls_driver.run.selection import Selection
 
 
@@ -51,11 +51,11 @@ def command(
     """
     from mls_driver.cli import driving
     from mls_driver.cli.output import check_output, open_output
-    from mls_driver.cli.workload import Workload
+    from mls_driver.job.compare import Contrast
+    from mls_driver.job.summary import Summary
+    from mls_driver.job.workload import Workload
     from mls_driver.report.compare import compare_lines
     from mls_driver.run.case import Options
-    from mls_driver.run.compare import Contrast
-    from mls_driver.run.summary import Summary
 
     setup, labels = _two_clients(sides, setup)
     selection = replace(selection, assign=selection.assign or "pairwise")

@@ -8,16 +8,16 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from mls_driver.cli.clients import ClientSetup
 from mls_driver.cli.driving import Sink
-from mls_driver.cli.workload import Workload
 from mls_driver.clients.spec import BUILTIN
 from mls_driver.errors import InputError
-from mls_driver.run.golden import Golden
-from mls_driver.run.perform import Outcome
+from mls_driver.job.clients import ClientSetup
+from mls_driver.job.golden import Golden
+from mls_driver.job.perform import Outcome
+from mls_driver.job.summary import Summary
+from mls_driver.job.workload import Workload
 from mls_driver.run.plan import Plan, Planned
 from mls_driver.run.selection import Selection
-from mls_driver.run.summary import Summary
 from mls_driver.transcript.reader import Transcript
 
 _PLAN = ("files", "shorthands", "scripts", "tags", "suites", "handshake", "assign", "cast")

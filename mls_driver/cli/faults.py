@@ -13,11 +13,11 @@ from mls_driver.cli.output import check_output, open_output, write_lines
 from mls_driver.errors import InputError
 
 if TYPE_CHECKING:
-    from mls_driver.cli.clients import ClientSetup
     from mls_driver.clients.base import Client
     from mls_driver.faults.fault import Fault
-    from mls_driver.faults.grading import Grader
-    from mls_driver.faults.matrix import Cell
+    from mls_driver.job.clients import ClientSetup
+    from mls_driver.job.grading import Grader
+    from mls_driver.job.trials import Cell
     from mls_driver.report.matrix import TextMatrix, Totals
     from mls_driver.transcript.records import Record
 
@@ -67,12 +67,12 @@ def command(
     run on a client's first cipher suite, and those about keys and signatures on all of them.
     """
     from mls_driver.cli.driving import say, wants_colour, wants_text
-    from mls_driver.cli.workload import describe
     from mls_driver.faults.catalogue import select
-    from mls_driver.faults.grading import Grader
-    from mls_driver.faults.matrix import Scope, rows
+    from mls_driver.job.baseline import Baseline, BaselineWriter
+    from mls_driver.job.grading import Grader
+    from mls_driver.job.trials import Scope, rows
+    from mls_driver.job.workload import describe
     from mls_driver.report.matrix import TextMatrix, Totals
-    from mls_driver.run.baseline import Baseline, BaselineWriter
     from mls_driver.run.selection import Selection
     from mls_driver.transcript.records import FORMAT
 
@@ -135,7 +135,7 @@ def _rerun_options(setup: "ClientSetup", strict: bool, seed: int) -> list[str]:
 
 
 def _list(faults: "Sequence[Fault]", stream: BinaryIO, form: str | None, verbose: bool) -> None:
-    from mls_driver.faults.grading import describe
+    from mls_driver.job.grading import describe
     from mls_driver.report.matrix import catalogue_lines
     from mls_driver.transcript.writer import encode
 

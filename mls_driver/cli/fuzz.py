@@ -12,8 +12,8 @@ from mls_driver.errors import InputError
 from mls_driver.text import printable
 
 if TYPE_CHECKING:
-    from mls_driver.cli.clients import ClientSetup
-    from mls_driver.explore.fuzz import Finding, Fuzzer
+    from mls_driver.job.clients import ClientSetup
+    from mls_driver.job.fuzzing import Finding, Fuzzer
     from mls_driver.transcript.records import Record
 
 DEFAULT_RUNS = 100
@@ -72,8 +72,8 @@ def command(
 
     from mls_driver.cli.driving import JsonLines
     from mls_driver.cli.output import check_output, open_output
-    from mls_driver.cli.workload import Workload
-    from mls_driver.explore.fuzz import Fuzzer
+    from mls_driver.job.fuzzing import Fuzzer
+    from mls_driver.job.workload import Workload
     from mls_driver.report.summary import Progress
     from mls_driver.run.case import Options
     from mls_driver.run.plan import HANDSHAKES

@@ -63,7 +63,7 @@ def repeated(flag: str, name: str, metavar: str, text: str, **more: Any) -> Deco
 
 
 def _client_setup(**values: Any) -> Any:
-    from mls_driver.cli.clients import ClientSetup
+    from mls_driver.job.clients import ClientSetup
 
     return ClientSetup(**values)
 

@@ -10,14 +10,14 @@ import click
 from mls_driver.cli import options as shared
 
 if TYPE_CHECKING:
-    from mls_driver.cli.clients import ClientSetup
+    from mls_driver.job.clients import ClientSetup
     from mls_driver.run.selection import Selection
     from mls_driver.transcript.reader import Transcript
 
 
 def _list_bugs(ctx: click.Context, param: click.Parameter, wanted: bool) -> None:
     if wanted:
-        from mls_driver.cli.clients import bug_list
+        from mls_driver.job.clients import bug_list
 
         print(*bug_list(), sep="\n")
         ctx.exit()
@@ -89,10 +89,10 @@ def command(
     """
     from mls_driver.cli import driving
     from mls_driver.cli.output import check_output, open_output
-    from mls_driver.cli.workload import Workload
+    from mls_driver.job.summary import Summary
+    from mls_driver.job.workload import Workload
     from mls_driver.report.summary import summary_lines
     from mls_driver.run.case import Options
-    from mls_driver.run.summary import Summary
     from mls_driver.text import printable
 
     options, summary = Options(seed, referee, rpc), Summary()

@@ -7,17 +7,17 @@ from contextlib import suppress
 from typing import Any
 
 from mls_driver.cli import driving
-from mls_driver.cli.clients import ClientSetup
 from mls_driver.cli.exits import clean_exit
 from mls_driver.cli.options import new_seed
-from mls_driver.cli.workload import Workload
 from mls_driver.errors import InputError
+from mls_driver.job.clients import ClientSetup
+from mls_driver.job.perform import Outcome
+from mls_driver.job.summary import FAILING, Summary
+from mls_driver.job.workload import Workload
 from mls_driver.report.summary import summary_lines, totals_line
 from mls_driver.run.case import Options
-from mls_driver.run.perform import Outcome
 from mls_driver.run.plan import Plan, Planned
 from mls_driver.run.selection import Selection
-from mls_driver.run.summary import FAILING, Summary
 from mls_driver.script.load import dump_script, load_file
 from mls_driver.transcript.go_output import GoOutput
 from mls_driver.transcript.records import Record

@@ -38,7 +38,7 @@ def command(files: tuple[str, ...], export: bool, output: Path | None, verbose: 
 
 def _verify(files: tuple[str, ...], verbose: bool) -> None:
     from mls_driver.errors import InputError
-    from mls_driver.run.parallel import cores, map_processes
+    from mls_driver.job.parallel import cores, map_processes
     from mls_driver.text import printable
     from mls_driver.vectors.kinds import load, verify_all
 

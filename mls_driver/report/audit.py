@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
+from mls_driver.job.summary import FAILING, Summary
 from mls_driver.report.text import plural, result_lines, run_title, tally
-from mls_driver.run.summary import FAILING, Summary
 from mls_driver.text import printable
 from mls_driver.transcript.records import Record
 

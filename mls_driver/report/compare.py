@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from mls_driver.job.compare import MIXED, Contrast
+from mls_driver.job.summary import FAILING, Summary
 from mls_driver.report.summary import cause_lines, totals_line, trouble_lines
 from mls_driver.report.text import plural, run_title, some, tally
-from mls_driver.run.compare import MIXED, Contrast
-from mls_driver.run.summary import FAILING, Summary
 from mls_driver.text import printable
 from mls_driver.transcript.records import Record
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from mls_driver.run.summary import FAILING, cause_of
+from mls_driver.job.summary import FAILING, cause_of
 from mls_driver.transcript.reader import RecordedRun, Transcript
 from mls_driver.transcript.records import VERDICTS, Record
 from mls_driver.transcript.rerun import rerun_command

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from mls_driver.job.summary import FAILING, Summary
 from mls_driver.report.summary import trouble_lines
 from mls_driver.report.text import log_lines, paint, plural, tally
-from mls_driver.run.summary import FAILING, Summary
 from mls_driver.text import printable
 from mls_driver.transcript.records import Record
 

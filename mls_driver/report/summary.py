@@ -5,9 +5,9 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import TextIO
 
+from mls_driver.job.summary import FAILING, Cause, Summary
 from mls_driver.report.text import log_lines, paint, plural, result_lines, run_title, some, tally
 from mls_driver.run.plan import Plan, approximate
-from mls_driver.run.summary import FAILING, Cause, Summary
 from mls_driver.text import printable
 from mls_driver.transcript.records import Record
 from mls_driver.transcript.rerun import rerun_command

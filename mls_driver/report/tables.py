@@ -7,9 +7,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from mls_driver.job.summary import FAILING, at_fault
 from mls_driver.report.digest import Cell, Digest, cast_of, script_name
 from mls_driver.report.text import plural, some, tally
-from mls_driver.run.summary import FAILING, at_fault
 from mls_driver.text import printable
 from mls_driver.transcript.records import Record
 from mls_driver.transcript.shapes import OUTCOMES

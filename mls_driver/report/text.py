@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from mls_driver.run.summary import FAILING, MAX_CAUSES, at_fault, cause_of
+from mls_driver.job.summary import FAILING, MAX_CAUSES, at_fault, cause_of
 from mls_driver.text import printable
 from mls_driver.transcript.records import VERDICTS, Record
 

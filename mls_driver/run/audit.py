@@ -11,12 +11,12 @@ from mls_driver.clients.base import Call, Client
 from mls_driver.clients.profiles import Profiles
 from mls_driver.errors import InputError
 from mls_driver.interface import RPCS, CallError, from_json
+from mls_driver.job.parallel import cores, map_processes
 from mls_driver.mls.policy import Violation
 from mls_driver.referee.bystander import Bystander
 from mls_driver.referee.findings import SCRIPT, Duty, Finding, accuse, describe_finding
 from mls_driver.referee.referee import Unseen
 from mls_driver.run.case import Options
-from mls_driver.run.parallel import cores, map_processes
 from mls_driver.run.stage import Declined, Stage, StepLog
 from mls_driver.script.model import Outcome
 from mls_driver.transcript.reader import Transcript

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from mls_driver.run.compare import Contrast
-from mls_driver.run.perform import Outcome
+from mls_driver.job.compare import Contrast
+from mls_driver.job.perform import Outcome
 from mls_driver.transcript.writer import Spool
 from tests.driving import ONE_CELL, group, launch, records, write_scripts
 

@@ -8,10 +8,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from mls_driver.cli.clients import ClientSetup
 from mls_driver.clients.remote import reserve
 from mls_driver.errors import InputError
 from mls_driver.interface import CallError, pb
+from mls_driver.job.clients import ClientSetup
 from tests.driving import launch, unruly, wait_until
 
 

@@ -6,8 +6,8 @@ import pytest
 from mls_driver.clients.embedded import Embedded
 from mls_driver.errors import InputError
 from mls_driver.faults.catalogue import FAULTS, TOPICS, select
-from mls_driver.faults.matrix import Scope
 from mls_driver.faults.trial import Bench, Setting
+from mls_driver.job.trials import Scope
 from mls_driver.mls.rules import Level
 from tests.faults.variants import Variant
 

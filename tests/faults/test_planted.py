@@ -2,8 +2,8 @@ import pytest
 
 from mls_driver.clients.embedded import Embedded
 from mls_driver.faults.planted import BUGS
+from mls_driver.job.perform import perform
 from mls_driver.run.case import Options
-from mls_driver.run.perform import perform
 from mls_driver.run.plan import Job, Plan
 from mls_driver.run.selection import Selection
 from mls_driver.script.load import load_library

@@ -6,8 +6,8 @@ import pytest
 
 from mls_driver.clients.embedded import Embedded
 from mls_driver.faults.planted import BUGS
+from mls_driver.job.perform import perform
 from mls_driver.run.case import Options, Run
-from mls_driver.run.perform import perform
 from mls_driver.script.actions import ACTIONS
 from mls_driver.script.load import dump_script, load_library
 

@@ -6,12 +6,12 @@ from itertools import product
 
 from mls_driver.faults.catalogue import FAULTS
 from mls_driver.faults.fault import Fault
-from mls_driver.faults.matrix import HANDSHAKES, Cell
 from mls_driver.faults.trial import Result, Setting
+from mls_driver.job.baseline import Baseline, BaselineWriter
+from mls_driver.job.summary import FAILING, Summary
+from mls_driver.job.trials import HANDSHAKES, Cell
 from mls_driver.mls.rules import Level
 from mls_driver.mls.suites import SUITES
-from mls_driver.run.baseline import Baseline, BaselineWriter
-from mls_driver.run.summary import FAILING, Summary
 from mls_driver.transcript.records import Record, Verdict
 from mls_driver.transcript.rerun import client_words, shell_line
 

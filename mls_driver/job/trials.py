@@ -10,9 +10,9 @@ from mls_driver.clients.base import Client
 from mls_driver.faults.catalogue import FAULTS
 from mls_driver.faults.fault import Fault
 from mls_driver.faults.trial import Bench, Result, Setting
+from mls_driver.job.parallel import cores, map_processes, map_threads
+from mls_driver.job.scheduler import IN_FLIGHT
 from mls_driver.mls.suites import SUITES
-from mls_driver.run.parallel import cores, map_processes, map_threads
-from mls_driver.run.scheduler import IN_FLIGHT
 
 if TYPE_CHECKING:
     from mls_driver.clients.server import Incident

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from mls_driver.errors import InputError
-from mls_driver.run.baseline import Baseline, BaselineWriter, Entry
+from mls_driver.job.baseline import Baseline, BaselineWriter, Entry
 
 
 def test_a_star_is_the_only_wildcard():

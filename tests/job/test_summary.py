@@ -1,4 +1,4 @@
-from mls_driver.run.summary import MAX_CAUSES, Summary
+from mls_driver.job.summary import MAX_CAUSES, Summary
 
 
 def summarise(*results):

@@ -10,7 +10,7 @@ from mls_driver.clients.base import Absent, Client
 from mls_driver.clients.profiles import Profiles
 from mls_driver.clients.spec import BUILTIN, ClientSpec
 from mls_driver.errors import InputError
-from mls_driver.run.parallel import cores
+from mls_driver.job.parallel import cores
 from mls_driver.script.values import suggest
 
 MAX_COPIES = 4

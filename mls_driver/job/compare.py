@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 
-from mls_driver.run.perform import Outcome
-from mls_driver.run.summary import at_fault
+from mls_driver.job.perform import Outcome
+from mls_driver.job.summary import at_fault
 from mls_driver.transcript.choices import Choices
 from mls_driver.transcript.records import UNKNOWN, Record
 

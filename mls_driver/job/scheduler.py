@@ -9,9 +9,9 @@ from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from itertools import tee
 
+from mls_driver.job.parallel import cores, map_processes, map_threads
+from mls_driver.job.perform import Outcome, perform, skipped
 from mls_driver.run.case import Options, Run
-from mls_driver.run.parallel import cores, map_processes, map_threads
-from mls_driver.run.perform import Outcome, perform, skipped
 from mls_driver.run.plan import Plan, Planned
 
 # An RPC costs a server a millisecond or two, so this many runs hide a round trip of 10 ms.

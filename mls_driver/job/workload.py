@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from mls_driver.cli.clients import ClientSetup
 from mls_driver.cli.options import DEFAULT_TIMEOUT
 from mls_driver.clients.base import Client
 from mls_driver.clients.spec import BUILTIN, ClientSpec
 from mls_driver.errors import InputError
+from mls_driver.job.clients import ClientSetup
 from mls_driver.run.case import Options
 from mls_driver.run.plan import FEWER_RUNS, Job, Plan
 from mls_driver.run.selection import Selection

@@ -7,7 +7,7 @@ from itertools import count, islice
 
 import pytest
 
-from mls_driver.run.parallel import AHEAD, map_threads
+from mls_driver.job.parallel import AHEAD, map_threads
 from tests.driving import ROOT
 
 
@@ -25,7 +25,7 @@ def test_threads_keep_the_order_and_do_not_run_far_ahead():
 
 def forked(code):
     """In a process of its own, since this one may have used gRPC, which forbids a fork."""
-    opening = "import os, time, itertools\nfrom mls_driver.run.parallel import *\n"
+    opening = "import os, time, itertools\nfrom mls_driver.job.parallel import *\n"
     command = [sys.executable, "-c", opening + code]
     return subprocess.run(command, capture_output=True, text=True, timeout=60, cwd=ROOT)
 

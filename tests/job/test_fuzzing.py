@@ -4,8 +4,8 @@ import shlex
 import pytest
 
 from mls_driver.clients.embedded import Embedded
-from mls_driver.explore.fuzz import Fuzzer
 from mls_driver.faults.planted import BUGS
+from mls_driver.job.fuzzing import Fuzzer
 from mls_driver.run.case import Options
 from mls_driver.transcript.rerun import rerun_command
 from tests.driving import launch, records

@@ -14,11 +14,11 @@ from mls_driver.clients.base import Client
 from mls_driver.explore.generate import NAMES, Scenarios
 from mls_driver.explore.moves import SIGNER, World
 from mls_driver.explore.shrink import smaller, up_to
+from mls_driver.job.parallel import cores, map_processes, map_threads
+from mls_driver.job.perform import Outcome, perform
+from mls_driver.job.summary import FAILING, Summary, cause_of
 from mls_driver.run.case import Options, Run
-from mls_driver.run.parallel import cores, map_processes, map_threads
-from mls_driver.run.perform import Outcome, perform
 from mls_driver.run.plan import Handshake
-from mls_driver.run.summary import FAILING, Summary, cause_of
 from mls_driver.script.load import load_document
 
 SHRINK_SECONDS = 30.0

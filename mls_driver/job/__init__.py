@@ -1,0 +1,1 @@
+"""The one loop: work items, clients, workers, baseline, sinks and exit status."""
