@@ -1,7 +1,9 @@
 """Text from users and clients: reading it from files, and showing it safely."""
 
+import gzip
+import io
 import json
-import os
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +19,34 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
+def unzipped(file: io.BufferedReader) -> io.BufferedReader:
+    """`file`, or its content if it is gzipped. A gzip stream that is cut short just ends."""
+    if file.peek(2).startswith(b"\x1f\x8b"):
+        return io.BufferedReader(_Unzipped(file), 1 << 16)
+    return file
+
+
+class _Unzipped(io.RawIOBase):
+    def __init__(self, file: io.BufferedReader) -> None:
+        self._gzip = gzip.GzipFile(fileobj=file, mode="rb")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return self._gzip.readinto1(buffer)
+        except EOFError:
+            return 0
+        except (gzip.BadGzipFile, zlib.error) as error:
+            raise OSError(f"the gzip data is damaged ({error})") from None
+
+
 def read_json(path: str | Path, *, limit: int = FILE_BYTES, **options: Any) -> Any:
     """The JSON value in a file of at most `limit` bytes. `options` go to `json.loads`."""
     try:
         with open(path, "rb") as file:
-            size = os.fstat(file.fileno()).st_size or limit  # a pipe or a device has none
-            data = file.read(min(size, limit) + 1)
+            data = _read_at_most(unzipped(file), limit + 1)
         if len(data) > limit:
             raise InputError(f"{path}: the file is larger than the limit of {limit >> 20} MiB")
         return json.loads(data, **options)
@@ -40,6 +64,14 @@ def read_json(path: str | Path, *, limit: int = FILE_BYTES, **options: Any) -> A
     except ValueError as error:
         problem = str(error).partition(";")[0]  # what follows is advice for Python programmers
     raise InputError(f"{path}: {problem}")
+
+
+def _read_at_most(file: io.BufferedReader, limit: int) -> bytearray:
+    """In pieces, because one read would first set aside memory for the whole limit."""
+    data = bytearray()
+    while piece := file.read(min(1 << 20, limit - len(data))):
+        data += piece
+    return data
 
 
 def _syntax_problem(error: json.JSONDecodeError) -> str:

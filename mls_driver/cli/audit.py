@@ -27,20 +27,20 @@ def command(
     recording made with --rpc get every check; any other gets those that need no secret.
     """
     from mls_driver.cli import driving
-    from mls_driver.cli.output import check_output, staged_output, write_lines
     from mls_driver.clients.profiles import Profiles
     from mls_driver.errors import InputError
     from mls_driver.job.summary import Summary
+    from mls_driver.output import FileKind, check_output, open_output, write_lines
     from mls_driver.report.audit import audit_lines, closing_lines
     from mls_driver.run.audit import audit_all
     from mls_driver.transcript.reader import open_transcript
     from mls_driver.transcript.records import FORMAT
     from mls_driver.transcript.writer import encode
 
-    check_output(output, [path, *profiles])
+    check_output(output, [path, *profiles], FileKind.TRANSCRIPT)
     summary, known = Summary(), Profiles(profiles)
     packets: Counter[bool] = Counter()
-    with open_transcript(path) as transcript, staged_output(output) as stream:
+    with open_transcript(path) as transcript, open_output(output) as stream:
         as_text = driving.wants_text(form, stream)
         for audited in audit_all(transcript, known, steps=not as_text):
             if as_text:

@@ -50,10 +50,10 @@ def command(
     A and B are each [LABEL=]SPEC as for --client, or a label from --launch or --client.
     """
     from mls_driver.cli import driving
-    from mls_driver.cli.output import check_output, open_output
-    from mls_driver.job.compare import Contrast
+    from mls_driver.diff.contrast import Contrast
     from mls_driver.job.summary import Summary
     from mls_driver.job.workload import Workload
+    from mls_driver.output import FileKind, check_output, open_output
     from mls_driver.report.compare import compare_lines
     from mls_driver.run.case import Options
 
@@ -62,15 +62,19 @@ def command(
     workload = Workload(files, shorthands, setup, selection)
     if any(job.name for job in workload.jobs):
         raise InputError("compare takes script files; a harness names its own clients, so run it")
-    check_output(output, workload.inputs)
+    check_output(output, workload.inputs, FileKind.TRANSCRIPT)
     options, summary, contrast = Options(seed, referee, rpc), Summary(), Contrast(labels)
     recording = output is not None or form == "jsonl"
     screen = sys.stderr if recording and str(output or "-") == "-" else sys.stdout
     with workload.plan(seed) as plan, ExitStack() as stack:
         header = workload.header(plan.clients, options, fail_fast)
-        sinks: list[driving.Sink] = [driving.Watcher(contrast.add)]
+        sinks: list[driving.Sink] = [
+            driving.Watcher(lambda done: contrast.add(done.run, done.steps, done.result))
+        ]
         if recording:
-            sinks.append(driving.JsonLines(stack.enter_context(open_output(output)), header))
+            sinks.append(
+                driving.JsonLines(stack.enter_context(open_output(output, live=True)), header)
+            )
         try:
             driving.drive(plan, options, sinks, summary, jobs, fail_fast, quiet)
         finally:

@@ -18,10 +18,10 @@ def command(old: str, new: str, exact: bool, strict: bool, verbose: bool, quiet:
     Keys, signatures, group IDs, GREASE and lifetimes are free, as long as both repeat them in the
     same places. The exit status is 0 for the same, 1 for different and 2 for trouble.
     """
+    from mls_driver.diff.align import compare_transcripts
     from mls_driver.errors import InputError
     from mls_driver.report.differences import DiffView
     from mls_driver.text import printable
-    from mls_driver.transcript.align import compare_transcripts
     from mls_driver.transcript.reader import open_transcript
 
     if old == new == "-":

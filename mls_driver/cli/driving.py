@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import IO, Any, BinaryIO
 
 from mls_driver.cli.exits import Interrupted, uninterrupted
-from mls_driver.cli.output import write_lines
 from mls_driver.job.baseline import Baseline, BaselineWriter
 from mls_driver.job.perform import Outcome
 from mls_driver.job.scheduler import schedule
 from mls_driver.job.summary import FAILING, Summary
+from mls_driver.output import write_lines
 from mls_driver.report.summary import Progress
 from mls_driver.report.text import TextTranscript
 from mls_driver.run.case import Options

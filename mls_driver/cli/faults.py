@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 
 from mls_driver.cli import options as shared
-from mls_driver.cli.output import check_output, open_output, write_lines
 from mls_driver.errors import InputError
+from mls_driver.output import FileKind, check_output, open_output, write_lines
 
 if TYPE_CHECKING:
     from mls_driver.clients.base import Client
@@ -79,17 +79,19 @@ def command(
     faults, specs = select(ids, tags, sections), setup.specs()
     if part := Selection.from_options((), shard).shard:
         faults = faults[part[0] - 1 :: part[1]]  # whole rows, which the majority needs
-    check_output(output, [*setup.profiles, baseline or "", write_baseline or ""])
+    check_output(
+        output, [*setup.profiles, baseline or "", write_baseline or ""], FileKind.TRANSCRIPT
+    )
     if listing:
         with open_output(output) as stream:
             return _list(faults, stream, form, verbose)
-    check_output(write_baseline)
+    check_output(write_baseline, writes=FileKind.BASELINE)
     known = Baseline.load(baseline)
     writer = BaselineWriter(write_baseline) if write_baseline else None
     plan = {"faults": ids, "tags": tags, "sections": sections, "shard": part}
     with setup.open(specs) as clients, ExitStack() as stack:
         _check_suites(suites, clients)
-        stream = stack.enter_context(open_output(output))
+        stream = stack.enter_context(open_output(output, live=True))
         header = {
             "type": "header",
             "format": FORMAT,

@@ -71,9 +71,9 @@ def command(
     from contextlib import ExitStack, closing
 
     from mls_driver.cli.driving import JsonLines
-    from mls_driver.cli.output import check_output, open_output
     from mls_driver.job.fuzzing import Fuzzer
     from mls_driver.job.workload import Workload
+    from mls_driver.output import FileKind, check_output, open_output
     from mls_driver.report.summary import Progress
     from mls_driver.run.case import Options
     from mls_driver.run.plan import HANDSHAKES
@@ -82,7 +82,7 @@ def command(
     runs = runs or (None if seconds else DEFAULT_RUNS)
     options = Options(seed, referee, rpc)
     part = Selection.from_options((), shard).shard or (1, 1)
-    check_output(output, setup.profiles)
+    check_output(output, setup.profiles, FileKind.TRANSCRIPT)
     # Planning any small script reaches the clients and checks the suites, just as for `run`.
     workload = Workload((), ("CS",), setup, Selection(suites=suites))
     with workload.plan(seed) as plan, ExitStack() as stack:
@@ -99,7 +99,11 @@ def command(
             Progress(len(range(part[0] - 1, runs or 0, part[1])), sys.stderr, enabled=not quiet),
             0,
         )
-        stream = stack.enter_context(open_output(output)) if output or form == "jsonl" else None
+        stream = (
+            stack.enter_context(open_output(output, live=True))
+            if output or form == "jsonl"
+            else None
+        )
         transcript = JsonLines(stream, header) if stream else None
         screen = sys.stderr if stream is sys.stdout.buffer else sys.stdout
         record = transcript.write if transcript else lambda outcome: None

@@ -35,7 +35,7 @@ def command(transcripts: tuple[str, ...], **formats: Path | None) -> None:
     A TRANSCRIPT or a FILE may be - for standard input or output. The exit status is 0 once the
     reports are written, whatever the verdicts.
     """
-    from mls_driver.cli.output import check_output, open_output
+    from mls_driver.output import check_output, open_output
     from mls_driver.report import junit, tables
     from mls_driver.report.digest import Digest
     from mls_driver.report.page import Page

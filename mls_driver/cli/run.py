@@ -88,9 +88,9 @@ def command(
     if something passed and nothing failed, 1 otherwise, and 2 if the job could not start.
     """
     from mls_driver.cli import driving
-    from mls_driver.cli.output import check_output, open_output
     from mls_driver.job.summary import Summary
     from mls_driver.job.workload import Workload
+    from mls_driver.output import FileKind, check_output, open_output
     from mls_driver.report.summary import summary_lines
     from mls_driver.run.case import Options
     from mls_driver.text import printable
@@ -102,14 +102,18 @@ def command(
         workload = recorded_workload(golden, files, shorthands, setup, selection, baseline)
     else:
         workload = Workload(files, shorthands, setup, selection, baseline)
-    check_output(output, [*workload.inputs, write_baseline or "", golden.name if golden else ""])
-    check_output(write_baseline)
+    check_output(
+        output,
+        [*workload.inputs, write_baseline or "", golden.name if golden else ""],
+        FileKind.TRANSCRIPT,
+    )
+    check_output(write_baseline, writes=FileKind.BASELINE)
     driving.say(() if quiet else map(printable, workload.notes))
     with workload.plan(seed) as plan, ExitStack() as stack:
         header = workload.header(plan.clients, options, fail_fast)
         expectation = [Expectation(golden, plan)] if golden else []
         sinks = [driving.Baselines(plan, write_baseline), *expectation]
-        stream = stack.enter_context(open_output(output))
+        stream = stack.enter_context(open_output(output, live=True))
         if driving.wants_text(form, stream):
             sinks.append(driving.Text(stream, header, verbose, quiet))
         else:

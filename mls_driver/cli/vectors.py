@@ -77,15 +77,15 @@ def _counts(verified: int, failed: int) -> str:
 def _export(files: tuple[str, ...], output: Path | None) -> None:
     import json
 
-    from mls_driver.cli.output import check_output, staged_output
     from mls_driver.errors import InputError
+    from mls_driver.output import FileKind, check_output, open_output
     from mls_driver.text import printable
     from mls_driver.transcript.reader import open_transcript
     from mls_driver.vectors.export import Exporter
 
-    check_output(output, files)
+    check_output(output, files, FileKind.VECTORS)
     exporter, count, notes = Exporter(), 0, []
-    with staged_output(output) as made:
+    with open_output(output) as made:
         for file in files:
             with open_transcript(file) as transcript:
                 for vector in (v for run in transcript.runs() for v in exporter.vectors(run)):

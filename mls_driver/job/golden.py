@@ -1,7 +1,7 @@
 """Holding a job to a recorded transcript, one run at a time."""
 
+from mls_driver.diff.runs import compare_runs
 from mls_driver.job.perform import Outcome
-from mls_driver.transcript.diff import compare_runs
 from mls_driver.transcript.reader import RecordedRun, Transcript
 from mls_driver.transcript.records import VERDICTS, Record
 

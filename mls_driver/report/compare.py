@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from mls_driver.job.compare import MIXED, Contrast
+from mls_driver.diff.contrast import MIXED, Contrast
 from mls_driver.job.summary import FAILING, Summary
 from mls_driver.report.summary import cause_lines, totals_line, trouble_lines
 from mls_driver.report.text import plural, run_title, some, tally

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from mls_driver.diff.align import Finding
+from mls_driver.diff.runs import Difference
 from mls_driver.report.text import plural, run_title
 from mls_driver.text import printable
-from mls_driver.transcript.align import Finding
-from mls_driver.transcript.diff import Difference
 from mls_driver.transcript.records import Record
 
 _SHOWN = 10

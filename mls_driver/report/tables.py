@@ -11,8 +11,7 @@ from mls_driver.job.summary import FAILING, at_fault
 from mls_driver.report.digest import Cell, Digest, cast_of, script_name
 from mls_driver.report.text import plural, some, tally
 from mls_driver.text import printable
-from mls_driver.transcript.records import Record
-from mls_driver.transcript.shapes import OUTCOMES
+from mls_driver.transcript.records import OUTCOMES, Record
 
 _COLUMNS = (
     *("type", "run", "configuration", "config", "script", "fault", "suite", "handshake", "actors"),

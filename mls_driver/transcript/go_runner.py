@@ -8,8 +8,8 @@ from typing import Any, NotRequired, TextIO, TypedDict
 
 from mls_driver.interface import RPCS, recode_bytes
 from mls_driver.transcript.recorded import MAX_LINE, RecordedRun, Steps
-from mls_driver.transcript.records import Record, Verdict
-from mls_driver.transcript.shapes import OUTPUT_OF, ShapeError, check, check_record
+from mls_driver.transcript.records import OUTPUT_OF, Record, Verdict
+from mls_driver.transcript.shapes import ShapeError, check, check_record
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _UNFINISHED = re.compile(r"[\w.+\\-]{0,8}")  # the start of a word, a number or an escape

@@ -7,8 +7,7 @@ from mls_driver.mls.codec import Codec, DecodeError, Field, Uint
 from mls_driver.mls.extensions import CONTENTS, ExternalSender
 from mls_driver.mls.messages import MLSMessage
 from mls_driver.mls.nodes import RATCHET_TREE, Extension
-from mls_driver.transcript.records import UNKNOWN, Record
-from mls_driver.transcript.shapes import PACKETS
+from mls_driver.transcript.records import PACKETS, UNKNOWN, Record
 
 _BARE = {"ratchetTree": RATCHET_TREE, "externalSender": ExternalSender.codec}
 

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import TextIO, cast
 
 from mls_driver.errors import InputError
+from mls_driver.text import unzipped
 from mls_driver.transcript.recorded import MAX_LINE, RecordedRun, Steps
-from mls_driver.transcript.records import FORMAT, Record
-from mls_driver.transcript.repeats import restore
+from mls_driver.transcript.records import FORMAT, RECORDS, Record
 from mls_driver.transcript.shapes import ShapeError, check_record
+from mls_driver.transcript.writer import decode
 
 __all__ = ["RecordedRun", "Transcript", "open_transcript"]
 
@@ -25,13 +26,15 @@ _HINT = "a transcript is what `mls-driver run -o FILE` or the Go runner writes"
 class Transcript:
     """Iterate once: it yields each whole run, and each fault record as a dict.
 
-    How it ends is known when the iteration has ended. The Go runner's output has no header, so
-    there `header["clients"]` grows as runs are read, with each name as its own label.
+    Its findings and how it ends are known when the iteration has ended. The Go runner's output
+    has no header, so there `header["clients"]` grows as runs are read, with each name as its label.
     """
 
     def __init__(self, name: str, stream: TextIO) -> None:
         self.name = name
         self.summary: Record | None = None
+        self.findings: list[Record] = []
+        self.unknown: list[Record] = []  # records of the types that a later version added
         self.truncated = ""  # if the file is cut short, a sentence for the user that says so
         self.line = 1  # of the record that was read last
         self._stream = stream
@@ -108,7 +111,7 @@ class Transcript:
             if text.isspace():
                 continue
             try:
-                record = restore(json.loads(text))
+                record = decode(text)
             except json.JSONDecodeError:
                 if text.endswith("\n") or self.summary or not text.startswith("{"):
                     raise
@@ -137,6 +140,9 @@ class Transcript:
         steps, lines = Steps(), [0]
         for record, size in self._records:
             check_record(record)
+            if record["type"] not in RECORDS:
+                self.unknown.append(record)
+                continue
             self._check_place(record, run)
             if record["type"] == "step":
                 steps.add(record, size)
@@ -145,6 +151,8 @@ class Transcript:
                 run, steps, lines = record, Steps(), [self.line]
             elif record["type"] == "summary":
                 self.summary = record
+            elif record["type"] == "finding":
+                self.findings.append(record)
             elif run is None:
                 yield record
             else:
@@ -187,14 +195,18 @@ class Transcript:
 
 @contextmanager
 def open_transcript(path: str | Path) -> Iterator[Transcript]:
-    """The transcript in a file, or on standard input for `-`. Only InputError comes of it."""
+    """The transcript in a file, gzipped or not, or on standard input for `-`.
+
+    Only InputError comes of it.
+    """
     name = "standard input" if str(path) == "-" else str(path)
     with ExitStack() as stack:
         try:
             file = sys.stdin.buffer if str(path) == "-" else stack.enter_context(open(path, "rb"))
-            encoding = json.detect_encoding(cast(io.BufferedReader, file).peek(4)[:4])
+            plain = unzipped(cast(io.BufferedReader, file))
+            encoding = json.detect_encoding(plain.peek(4)[:4])
         except OSError as error:
             raise InputError(f"{name}: {error.strerror or error}") from None
-        stream = io.TextIOWrapper(file, encoding)
+        stream = io.TextIOWrapper(plain, encoding)
         stack.callback(stream.detach if str(path) == "-" else stream.close)
         yield Transcript(name, stream)

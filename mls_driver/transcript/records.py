@@ -1,15 +1,99 @@
-"""The records of a transcript, one a line. docs/transcript.md describes each field."""
+"""The records of a transcript, one a line. docs/transcript.md describes each field.
 
-from typing import Any, Literal, NotRequired, TypedDict
+A record is a plain dict. Reading checks it against its declaration here, and keeps the fields
+and the types of record that are not declared, since a later version may add both.
+"""
+
+from typing import Any, Literal, NotRequired, Required, TypedDict, get_args
 
 FORMAT = "mls-transcript/1"
 
 Verdict = Literal["pass", "fail", "unsupported", "error", "skip"]
-VERDICTS: tuple[Verdict, ...] = ("pass", "fail", "unsupported", "error", "skip")
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+FAILING: tuple[Verdict, ...] = ("fail", "error")
+
+FaultOutcome = Literal["rejected", "accepted", "damaged", "crashed", "unsupported", "skip"]
+OUTCOMES: tuple[FaultOutcome, ...] = get_args(FaultOutcome)
 
 UNKNOWN = "unknown"  # stands for an output that could not be established
 
-Record = dict[str, Any]
+Record = dict[str, Any]  # any record, or any object inside one
+
+PACKETS = (
+    "keyPackage",
+    "keyPackages",
+    "proposal",
+    "commit",
+    "welcome",
+    "ratchetTree",
+    "groupInfo",
+    "externalSender",
+    "ciphertext",
+)
+"""The outputs of a step that hold an encoded struct, or one for each actor."""
+
+OUTPUT_OF = {
+    "key_package": "keyPackage",
+    "proposal": "proposal",
+    "commit": "commit",
+    "welcome": "welcome",
+    "ratchet_tree": "ratchetTree",
+    "group_info": "groupInfo",
+    "external_sender": "externalSender",
+    "ciphertext": "ciphertext",
+    "epoch_authenticator": "epochAuthenticator",
+    "state_auth_secret": "epochAuthenticator",
+    "exported_secret": "exportedSecret",
+    "plaintext": "applicationData",
+    "authenticated_data": "authenticatedData",
+}
+"""The output that each field of a response becomes."""
+
+
+class ClientEntry(TypedDict, total=False):
+    name: str
+    suites: list[int]
+    spec: str
+    launch: str
+    directory: str
+    absent: str  # why an optional client is missing
+
+
+class SettingsEntry(TypedDict, total=False):
+    referee: bool
+    rpc: bool
+    fail_fast: bool
+    timeout: int | float
+    profiles: list[str]
+
+
+class PlanEntry(TypedDict, total=False):
+    """What the command line selected."""
+
+    files: list[str]
+    shorthands: list[str]
+    scripts: list[str]
+    tags: list[str]
+    suites: list[int]
+    handshake: str
+    assign: str
+    pins: list[list[str]]
+    cast: str
+    shard: list[int]
+    clients: list[str]
+    faults: list[str]
+    sections: list[str]
+
+
+class HeaderRecord(TypedDict):
+    type: Literal["header"]
+    format: str
+    seed: NotRequired[int | None]
+    clients: dict[str, ClientEntry]  # by label
+    settings: NotRequired[SettingsEntry]
+    plan: NotRequired[PlanEntry]
+    command: NotRequired[str]
+    strict: NotRequired[bool]
 
 
 class CallRecord(TypedDict):
@@ -46,6 +130,9 @@ class RunRecord(TypedDict):
     suite: int
     handshake: str
     actors: dict[str, str]
+    path: NotRequired[str]
+    shorthand: NotRequired[str]
+    configuration: NotRequired[str]
 
 
 class StepRecord(TypedDict):
@@ -65,23 +152,128 @@ class StepRecord(TypedDict):
     notes: NotRequired[list[Note]]
 
 
-class ResultRecord(TypedDict):
-    type: Literal["result"]
-    run: int
+class Diagnosis(TypedDict, total=False):
+    """What went wrong in a run, where, and whose fault it is."""
+
+    step: int
+    kind: str
+    blame: str | None  # a label; null when the evidence does not decide
+    rule: str | None
+    section: str | None
+    message: str
+    client: str  # the client whose call ended the run
+    rpc: str
+    said: str  # the status and text of its refusal
+    sender: str  # the clients between which the message in question travelled
+    receiver: str
+    packet: str  # which kind of packet is at issue
+    field: str
+    expected: str
+    found: str
+    limit: str  # the limit of the client's profile that excuses it
+    choice: str  # the choice that the RFC leaves to the application
+    reruns: list[str]  # what each rerun with the embedded client showed
+    known: str  # the baseline's reason
+    log: str
+
+
+class OtherDiagnosis(Diagnosis, total=False):
     verdict: Verdict
-    step: NotRequired[int]
-    blame: NotRequired[str | None]  # a label; null when the evidence does not decide
-    rule: NotRequired[str | None]
-    section: NotRequired[str | None]
-    message: NotRequired[str]
-    client: NotRequired[str]  # the client whose call ended the run
+
+
+class ResultRecord(Diagnosis, total=False):
+    type: Required[Literal["result"]]
+    run: Required[int]
+    verdict: Required[Verdict]
+    incomplete: bool
+    others: list[OtherDiagnosis]  # what else went wrong in the run
+    probes: list[dict[str, Any]]
+    calls: list[CallRecord]  # the closing Free calls, with --rpc
+
+
+class FaultRecord(TypedDict, total=False):
+    """What one client did with one fault."""
+
+    type: Required[Literal["fault"]]
+    fault: Required[str]
+    client: Required[str]
+    outcome: Required[FaultOutcome]
+    verdict: Verdict
+    rule: str | None
+    section: str | None
+    level: str | None
+    kind: str
+    summary: str
+    expected: str
+    reason: str
+    majority: str | None
+    trials: dict[str, list[str]]  # for each outcome, the settings that gave it
+    # Of the gravest trial:
+    suite: int
+    handshake: str
+    packet: str  # what was sent, in hex
+    message: str
+    known: str
+    log: str
+    rerun: str
+
+
+class FindingRecord(TypedDict, total=False):
+    """One distinct defect, however many runs and faults show it."""
+
+    type: Required[Literal["finding"]]
+    id: Required[str]  # the same across seeds, suites, ports and shards
+    blame: str | None
+    severity: str
+    rule: str | None
+    section: str | None
+    message: str
+    cases: int
+    rerun: str
+    known: str
+
+
+class IncidentEntry(TypedDict):
+    """A crash that no run reproduced alone."""
+
+    client: str
+    message: str
     rpc: NotRequired[str]
-    said: NotRequired[str]  # the status and text of its refusal
-    sender: NotRequired[str]  # the clients between which the message in question travelled
-    receiver: NotRequired[str]
-    field: NotRequired[str]
-    expected: NotRequired[str]
-    found: NotRequired[str]
-    reruns: NotRequired[list[str]]  # what each rerun with the embedded client showed
     log: NotRequired[str]
-    calls: NotRequired[list[CallRecord]]  # the closing Free calls, with --rpc
+
+
+SummaryRecord = TypedDict(  # `pass` cannot be the name of a field in a class
+    "SummaryRecord",
+    {
+        "type": Required[Literal["summary"]],
+        "pass": int,
+        "fail": int,
+        "unsupported": int,
+        "error": int,
+        "skip": int,
+        "known": int,
+        "unverified": int,
+        "problems": list[str],
+        "incidents": list[IncidentEntry],
+        "stopped": str,
+    },
+    total=False,
+)
+
+RECORDS: dict[str, Any] = {
+    "header": HeaderRecord,
+    "run": RunRecord,
+    "step": StepRecord,
+    "result": ResultRecord,
+    "fault": FaultRecord,
+    "finding": FindingRecord,
+    "summary": SummaryRecord,
+}
+"""The declaration of each type of record."""
+
+
+def at_fault(result: Record) -> str:
+    """Whom a failed result blames, in words."""
+    if result.get("blame"):
+        return str(result["blame"])
+    return "the script" if result.get("rule") == "script" else "undecided"

@@ -3,18 +3,34 @@
 import json
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
+
+import msgspec
 
 from mls_driver.transcript.records import Record
 from mls_driver.transcript.repeats import elide, restore
 
 _IN_MEMORY = 256 * 1024
-_encoder = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
 def encode(record: Mapping[str, Any]) -> bytes:
     """One line. It is ASCII, so no name can act on a terminal or depend on the locale."""
-    return _encoder.encode(elide(record)).encode() + b"\n"
+    record = elide(record)
+    with suppress(UnicodeEncodeError):  # half of a surrogate pair
+        line = msgspec.json.encode(record)
+        if line.isascii() and b"\x7f" not in line:
+            return line + b"\n"
+    return json.dumps(record, separators=(",", ":")).encode() + b"\n"  # slower, but it escapes
+
+
+def decode(line: bytes | str) -> Any:
+    """The inverse of `encode`. The record's shape is not checked."""
+    try:
+        return restore(msgspec.json.decode(line))
+    except (msgspec.DecodeError, UnicodeEncodeError):
+        # The standard parser takes half of a surrogate pair, and says more about an error.
+        return restore(json.loads(line))
 
 
 class Spool:
@@ -45,7 +61,7 @@ class Spool:
         yield from self._lines
 
     def __iter__(self) -> Iterator[Record]:
-        return (restore(json.loads(line)) for line in self.lines())
+        return map(decode, self.lines())
 
     def discard(self) -> None:
         if self._path:

@@ -2,8 +2,7 @@ import re
 
 import pytest
 
-from mls_driver.job.compare import Contrast
-from mls_driver.job.perform import Outcome
+from mls_driver.diff.contrast import Contrast
 from mls_driver.transcript.writer import Spool
 from tests.driving import ONE_CELL, group, launch, records, write_scripts
 
@@ -79,5 +78,5 @@ def test_state_updates_are_compared_without_their_random_values(other, verdict, 
         outputs = {"stateUpdate": update}
         steps.add({"index": 3, "action": "handleCommit", "actor": "x", "outputs": outputs})
         run = {"config": "c", "script": "s", "suite": 1, "actors": {"x": label}}
-        contrast.add(Outcome(run, steps, {"verdict": verdict if label == "b" else "pass"}))
+        contrast.add(run, steps, {"verdict": verdict if label == "b" else "pass"})
     assert (bool(contrast.updates), contrast.differs) == (shown, differs)

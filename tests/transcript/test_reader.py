@@ -1,3 +1,4 @@
+import gzip
 import json
 import random
 import subprocess
@@ -6,12 +7,12 @@ import tracemalloc
 
 import pytest
 
+from mls_driver.diff.align import compare_transcripts
+from mls_driver.diff.choices import Choices
 from mls_driver.errors import InputError
 from mls_driver.report import junit, tables
 from mls_driver.report.digest import Digest
 from mls_driver.report.page import Page
-from mls_driver.transcript.align import compare_transcripts
-from mls_driver.transcript.choices import Choices
 from mls_driver.transcript.reader import open_transcript
 from mls_driver.vectors.export import Exporter
 from tests.recordings import ODD_VALUES, STORED, STORED_FAULTS, changed, load, places, runs, save
@@ -63,6 +64,27 @@ def test_every_command_reads_the_stored_transcript(cli):
     assert "path-required" in audit.stdout + audit.stderr
 
 
+def test_fields_and_records_of_a_later_version_pass_through(tmp_path):
+    header, *records, summary = load(STORED)
+    records = [record | {"later": [1]} for record in records]
+    later, finding = {"type": "timing", "seconds": 1}, {"type": "finding", "id": "x", "later": 1}
+    save(tmp_path / "t", [header, records[0], later, *records[1:], finding, summary])
+    with open_transcript(tmp_path / "t") as transcript:
+        read = [record for run in transcript for record in (run.run, *run.steps, run.result)]
+    assert (read, transcript.unknown, transcript.findings) == (records, [later], [finding])
+
+
+def test_a_gzipped_transcript_reads_the_same_and_may_be_truncated(tmp_path, go):
+    for original in (go, STORED):
+        packed = gzip.compress(original.read_bytes())
+        (tmp_path / "t.gz").write_bytes(packed)
+        assert contents(tmp_path / "t.gz") == contents(original)
+    (tmp_path / "t.gz").write_bytes(packed[:-100])
+    with open_transcript(tmp_path / "t.gz") as transcript:
+        assert [run.result["verdict"] for run in transcript] == ["pass"]
+    assert "truncated" in transcript.truncated
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
 def test_what_powershell_redirects_reads_the_same(tmp_path, go, encoding):
     for original in (STORED, go):
@@ -92,7 +114,10 @@ def test_a_truncated_transcript_is_read_up_to_its_last_whole_run(tmp_path, go):
         ((2, "calls", 0, "request"), {"x": 1}, "line 3: calls[0].request: not a CreateGroup"),
         ((2, "outputs"), {"commit": "xy"}, "line 3: outputs.commit: expected bytes in hex"),
         ((2, "run"), 9, "line 3: a step record of run 9, which has not begun"),
-        ((2, "type"), "stop", "line 3: type: expected one of header, run"),
+        ((2, "type"), 5, "line 3: type: expected one of header, run"),
+        ((1, "actors", "b"), 5, "line 2: actors.b: expected a string, found an integer"),
+        ((2, "calls", 0), {"actor": "a"}, "line 3: calls[0].rpc: missing"),
+        ((-2, "verdict"), "won", "verdict: unknown value 'won'"),
     ],
 )
 def test_a_wrong_record_is_named_by_line_and_field(tmp_path, path, value, message):
@@ -106,7 +131,8 @@ def test_a_wrong_record_is_named_by_line_and_field(tmp_path, path, value, messag
         (b"client builtin: mls-driver\n", "a transcript is what"),
         (b'{"scripts": {"s": [{"action": "createGroup"}]}}', "this is a script file"),
         (b'{"scripts": {"s": [],}}', "line 1: not JSON"),
-        (b"\x1f\x8b\x08\xff" * 9, "not UTF-8 text"),
+        (b"\x1f\x8b\x07\xff" * 9, "the gzip data is damaged"),
+        (b"PK\x03\xff" * 9, "not UTF-8 text"),
         (b"[" * 100_000 + b"\n", "nested too deeply"),
         (STORED.read_bytes() * 2, "a second header"),
         (STORED.read_bytes().replace(b"\n", b"\n1 run: 1 pass\n", 1), "line 2: not JSON"),

@@ -11,7 +11,7 @@ from mls_driver.run.actions.proposals import PROPOSALS
 from mls_driver.run.actions.resumption import Resumption
 from mls_driver.run.stage import Declined
 from mls_driver.script.model import Step
-from mls_driver.transcript.shapes import OUTPUT_OF
+from mls_driver.transcript.records import OUTPUT_OF
 
 
 class Actions(Resumption, Messages):

@@ -6,8 +6,7 @@ from typing import Any
 
 from mls_driver.mls.codec import Codec, DecodeError, Field
 from mls_driver.transcript.packets import children, codec_for, join, show
-from mls_driver.transcript.records import Record
-from mls_driver.transcript.shapes import PACKETS
+from mls_driver.transcript.records import PACKETS, Record
 
 WIDTH = 24  # bytes of a value that a difference shows
 

@@ -6,16 +6,15 @@ from dataclasses import dataclass, field
 from itertools import groupby, zip_longest
 from typing import Any
 
+from mls_driver.diff.equality import Mismatch, brief, equal, equal_packets, hex_bytes
+from mls_driver.diff.meaning import Meaning
+from mls_driver.diff.relations import Relations
+from mls_driver.diff.updates import compare_updates, same_member
 from mls_driver.mls.codec import DecodeError
 from mls_driver.mls.messages import AuthenticatedContent, MLSMessage
-from mls_driver.transcript.equality import Mismatch, brief, equal, equal_packets, hex_bytes
-from mls_driver.transcript.meaning import Meaning
 from mls_driver.transcript.packets import codec_for, join
 from mls_driver.transcript.recorded import RecordedRun
-from mls_driver.transcript.records import UNKNOWN, Record
-from mls_driver.transcript.relations import Relations
-from mls_driver.transcript.shapes import OUTPUT_OF, PACKETS
-from mls_driver.transcript.updates import compare_updates, same_member
+from mls_driver.transcript.records import OUTPUT_OF, PACKETS, UNKNOWN, Record
 
 _RANDOM = ("epochAuthenticator", "exportedSecret", "pskID")  # outputs that are no packets
 _DRAWN = ("group_id", "psk_id", "psk_secret")  # what the driver makes up for a request

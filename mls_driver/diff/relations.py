@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeVar
 
-from mls_driver.transcript.equality import Mismatch
+from mls_driver.diff.equality import Mismatch
 
 Identity = TypeVar("Identity", str, bytes)
 

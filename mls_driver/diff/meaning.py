@@ -7,6 +7,9 @@ value appears it is paired with the one in its place in the other run, and the p
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from mls_driver.diff.choices import may_omit_path
+from mls_driver.diff.equality import WIDTH, Mismatch
+from mls_driver.diff.relations import Choose, Relations, Trees
 from mls_driver.mls.codec import Codec, DecodeError, Optional, Struct, Vector
 from mls_driver.mls.framing import proposal_ref
 from mls_driver.mls.leaves import key_package_ref
@@ -39,10 +42,7 @@ from mls_driver.mls.nodes import (
 )
 from mls_driver.mls.registry import GREASE, ContentType, ExtensionType, LeafNodeSource
 from mls_driver.mls.suites import SUITES
-from mls_driver.transcript.choices import may_omit_path
-from mls_driver.transcript.equality import WIDTH, Mismatch
 from mls_driver.transcript.packets import content_of, join, show
-from mls_driver.transcript.relations import Choose, Relations, Trees
 
 _FIXED_SIZE = {
     "encryption_key",

@@ -5,10 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 
-from mls_driver.job.perform import Outcome
-from mls_driver.job.summary import at_fault
-from mls_driver.transcript.choices import Choices
-from mls_driver.transcript.records import UNKNOWN, Record
+from mls_driver.diff.choices import Choices
+from mls_driver.transcript.records import UNKNOWN, Record, at_fault
 
 MIXED = ""  # in the place of a label
 # Habits show in a few runs, and decoding every packet of every run would double the job's time.
@@ -60,8 +58,8 @@ class Contrast:
     def differs(self) -> bool:
         return any(not found.explained for found in self.updates.values())
 
-    def add(self, outcome: Outcome) -> None:
-        run, result = outcome.run, outcome.result
+    def add(self, run: Record, steps: Iterable[Record], result: Record) -> None:
+        """`steps` is read more than once."""
         verdict, players = result["verdict"], set(run["actors"].values())
         who = MIXED if len(players) > 1 else players.pop()
         self.verdicts[_name(run)][who][verdict] += 1
@@ -73,8 +71,8 @@ class Contrast:
         if who == MIXED or verdict == "skip":
             return
         wanted = _STEPS_FOR_CHOICES - self._sampled if self.suite in (0, run["suite"]) else 0
-        sample = list(islice(outcome.steps, wanted))
-        last, self._last = self._last, _Solo(who, run, verdict, sample, _state_updates(outcome))
+        sample = list(islice(steps, wanted))
+        last, self._last = self._last, _Solo(who, run, verdict, sample, _state_updates(steps))
         if last and last.cell == self._last.cell:
             self._compare(last, self._last)
 
@@ -98,10 +96,10 @@ def _name(run: Record) -> str:
     return f"{run['config']}/{run['script']}"
 
 
-def _state_updates(outcome: Outcome) -> dict[int, _Update]:
+def _state_updates(steps: Iterable[Record]) -> dict[int, _Update]:
     """The known stateUpdate of each step, without the values that are random."""
     updates = {}
-    for step in outcome.steps:
+    for step in steps:
         update = step["outputs"].get("stateUpdate")
         if not isinstance(update, list):
             continue

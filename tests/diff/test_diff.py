@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from mls_driver.diff.runs import compare_runs
 from mls_driver.mls.messages import MLSMessage, unwrap, wrap
 from mls_driver.mls.nodes import Extension, KeyPackage, Lifetime
-from mls_driver.transcript.diff import compare_runs
 from mls_driver.transcript.packets import children, codec_for, join
 from tests.recordings import STORED, STORED_FAULTS, changed, load, record, runs, save, step, story
 

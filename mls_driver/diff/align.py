@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
 
+from mls_driver.diff.runs import Comparison, Difference, compare_runs
 from mls_driver.errors import InputError
-from mls_driver.transcript.diff import Comparison, Difference, compare_runs
 from mls_driver.transcript.reader import Transcript
 from mls_driver.transcript.recorded import RecordedRun, Shelf
 from mls_driver.transcript.records import Record

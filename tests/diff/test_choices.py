@@ -1,4 +1,4 @@
-from mls_driver.transcript.choices import Choices
+from mls_driver.diff.choices import Choices
 from tests.recordings import record, runs, step, story
 
 

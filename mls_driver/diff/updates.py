@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
+from mls_driver.diff.equality import equal, hex_bytes
+from mls_driver.diff.meaning import Meaning
 from mls_driver.mls.codec import DecodeError
 from mls_driver.mls.messages import PreSharedKeyID
 from mls_driver.mls.nodes import LeafNode
-from mls_driver.transcript.equality import equal, hex_bytes
-from mls_driver.transcript.meaning import Meaning
 from mls_driver.transcript.packets import join
 from mls_driver.transcript.records import UNKNOWN, Record
 

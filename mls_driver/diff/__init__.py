@@ -1,0 +1,1 @@
+"""Transcripts compared by meaning."""
