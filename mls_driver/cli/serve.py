@@ -30,7 +30,7 @@ def command(port: int, host: str) -> None:
     from mls_driver.mls.environment import Environment
 
     server, port = start_server(
-        Service(Environment(os.urandom, lambda: int(time.time()))), host, port
+        Service(Environment(os.urandom, lambda: int(time.time()), dated=True)), host, port
     )
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: server.stop(grace=1))

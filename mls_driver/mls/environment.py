@@ -90,3 +90,4 @@ class Environment:
     now: Callable[[], int] | None = None  # seconds since 1970; None leaves lifetimes unchecked
     policy: Policy = CLIENT
     hooks: Hooks = NO_HOOKS
+    dated: bool = False  # its leaves have an ordinary lifetime, which starts from `now`

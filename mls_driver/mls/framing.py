@@ -168,6 +168,7 @@ class Decrypted(NamedTuple):
     signed: AuthenticatedContent
     padding: bytes = b""
     generation: int = 0
+    reuse_guard: bytes = b""
 
 
 def from_private(
@@ -189,21 +190,19 @@ def from_private(
         plaintext = suite.aead.open(key, nonce, content_aad, message.ciphertext)
     except CryptoError:
         raise policy.fatal(rules.CONTENT, "ciphertext") from None
-    decrypted = _parse_private(message, data.leaf_index, data.generation, plaintext)
+    decrypted = _parse_private(message, data, plaintext)
     if decrypted.padding.strip(b"\0"):
         policy.broken(rules.PADDING, "padding", found=decrypted.padding)
     return decrypted
 
 
 @lru_cache(maxsize=64)  # only a member that has decrypted the message can look it up
-def _parse_private(
-    message: PrivateMessage, leaf_index: int, generation: int, plaintext: bytes
-) -> Decrypted:
+def _parse_private(message: PrivateMessage, data: SenderData, plaintext: bytes) -> Decrypted:
     inner = PrivateMessageContent.decode(message.content_type.to_bytes(1) + plaintext)
     content = FramedContent(
         message.group_id,
         message.epoch,
-        member(leaf_index),
+        member(data.leaf_index),
         message.authenticated_data,
         message.content_type,
         inner.application_data,
@@ -213,4 +212,4 @@ def _parse_private(
     signed = AuthenticatedContent(
         WireFormat.MLS_PRIVATE_MESSAGE, content, inner.signature, inner.confirmation_tag
     )
-    return Decrypted(signed, inner.padding, generation)
+    return Decrypted(signed, inner.padding, data.generation, data.reuse_guard)

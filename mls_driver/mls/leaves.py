@@ -20,8 +20,17 @@ from mls_driver.mls.suites import SUITES, CipherSuite
 
 CAPABILITIES = Capabilities((MLS10,), tuple(SUITES), (), (), (CredentialType.BASIC,))
 
-# No date goes into a leaf, so that a seed gives the same bytes on any day.
+# With no date in a leaf, a seed gives the same bytes on any day.
 FOREVER = Lifetime(0, 2**64 - 1)
+_HOUR = 3600
+
+
+def _lifetime(env: Environment) -> Lifetime:
+    """An ordinary one is short, since every application has a maximum (section 7.2)."""
+    if not env.dated or env.now is None:
+        return FOREVER
+    start = env.now() - _HOUR
+    return Lifetime(start, start + 24 * _HOUR)
 
 
 def basic(identity: bytes) -> Credential:
@@ -68,7 +77,7 @@ def new_leaf(
         basic(identity),
         CAPABILITIES,
         LeafNodeSource.KEY_PACKAGE,
-        FOREVER,
+        _lifetime(env),
     )
     return PrivateLeaf(sign_leaf(env, suite, leaf, signature_key), encryption_key, signature_key)
 
@@ -110,6 +119,15 @@ def check_signature_key(suite: CipherSuite, key: bytes, field: str, policy: Poli
     curve = suite.signature
     if not curve.is_public_key(key):
         policy.broken(rules.KEY_VALID, f"{field}.signature_key", curve.form, key)
+
+
+def check_parameters(suite: CipherSuite, leaf: LeafNode, field: str, policy: Policy) -> None:
+    """Every member supports the version and the cipher suite in use (section 11.1)."""
+    for name, needed in (("versions", MLS10), ("cipher_suites", suite.id)):
+        listed = getattr(leaf.capabilities, name)
+        if needed not in listed:
+            place = f"{field}.capabilities.{name}"
+            policy.broken(rules.LEAF_PARAMETERS, place, needed, list(listed))
 
 
 def check_features(leaf: LeafNode, field: str, policy: Policy) -> None:
@@ -170,6 +188,7 @@ def check_leaf(
     if not leaf_is_signed(suite, leaf, group_id, leaf_index):
         check_signature_key(suite, leaf.signature_key, field, policy)
         policy.broken(rules.LEAF_SIGNATURE, f"{field}.signature")
+    check_parameters(suite, leaf, field, policy)
     check_features(leaf, field, policy)
     if leaf.credential.credential_type == CredentialType.X509:
         check_certificate(leaf, field, policy)

@@ -79,7 +79,7 @@ def open_framed(
         evidence = f"it sent a {type(message).__name__}"
         ledger.seen.ignored.append(ignoring(actor.name, "encrypt_handshake", evidence))
     if era.keys:
-        era.keys, (signed, padding, generation) = era.keys.unprotect(message, policy)
+        era.keys, (signed, padding, generation, _) = era.keys.unprotect(message, policy)
         if isinstance(sent, SentMessage):
             sent.generation = generation
         if private:
