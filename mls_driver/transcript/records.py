@@ -133,6 +133,7 @@ class RunRecord(TypedDict):
     path: NotRequired[str]
     shorthand: NotRequired[str]
     configuration: NotRequired[str]
+    section: NotRequired[str]  # of RFC 9420, that the script is about
 
 
 class StepRecord(TypedDict):
@@ -230,16 +231,21 @@ class FindingRecord(TypedDict, total=False):
     message: str
     cases: int
     rerun: str
+    verdict: Verdict
+    run: int  # the smallest case is this run, or this fault
+    fault: str
     known: str
 
 
 class IncidentEntry(TypedDict):
-    """A crash that no run reproduced alone."""
+    """A crash, or a failure after an id was given out twice, that no run reproduced alone."""
 
     client: str
     message: str
+    kind: NotRequired[str]  # `id-reused`; absent for a crash
     rpc: NotRequired[str]
     log: NotRequired[str]
+    known: NotRequired[str]
 
 
 SummaryRecord = TypedDict(  # `pass` cannot be the name of a field in a class
