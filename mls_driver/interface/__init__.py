@@ -1,41 +1,37 @@
 """The standard gRPC interface: its messages, its RPCs and the ways a call fails."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from google.protobuf.message import Message
 
 from mls_driver.interface import mls_client_pb2 as pb
+from mls_driver.interface.rpcs import RPCS, SERVICE, Rpc
 
-__all__ = ["RPCS", "SERVICE", "CallError", "Rpc", "from_json", "pb", "recode_bytes", "to_json"]
+__all__ = [
+    "RPCS",
+    "SERVICE",
+    "CallError",
+    "Exchange",
+    "Rpc",
+    "from_json",
+    "pb",
+    "recode_bytes",
+    "to_json",
+]
 
-_service = pb.DESCRIPTOR.services_by_name["MLSClient"]
-SERVICE: str = _service.full_name
-
-
-@dataclass(frozen=True)
-class Rpc:
-    request: type[Message]
-    response: type[Message]
-
-
-RPCS = {
-    method.name: Rpc(getattr(pb, method.input_type.name), getattr(pb, method.output_type.name))
-    for method in _service.methods
-}
+Failure = Literal["refused", "unsupported", "oversized", "broken"]
 
 
 class CallError(Exception):
     """A call that gave no response.
 
-    `refused` is the client's own decision, `unsupported` its word that it lacks the feature, and
-    `broken` a crash, a time-out, a lost connection or a reply that is not the interface's.
+    `refused` is the client's own decision, `unsupported` its word that it lacks the feature,
+    `oversized` a message over a limit of gRPC's, and `broken` a crash, a time-out, a lost
+    connection or a reply that is not the interface's.
     """
 
-    def __init__(
-        self, kind: Literal["refused", "unsupported", "broken"], code: str, text: str, log: str = ""
-    ) -> None:
+    def __init__(self, kind: Failure, code: str, text: str, log: str = "") -> None:
         super().__init__(kind, code, text, log)
         self.kind = kind
         self.code = code  # the name of the gRPC status
@@ -44,6 +40,16 @@ class CallError(Exception):
 
     def __str__(self) -> str:
         return f"{self.code}: {self.text}"
+
+
+class Exchange(NamedTuple):
+    """One call and its answer, from a live run or from a recording."""
+
+    actor: str
+    rpc: Rpc
+    request: Any
+    response: Any = None
+    error: CallError | None = None
 
 
 def to_json(message: Message) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""From evidence to a verdict. Nothing here makes a call or keeps any state."""
