@@ -8,7 +8,7 @@ from mls_driver.mls import joining
 from mls_driver.mls.environment import Environment
 from mls_driver.mls.leaves import new_key_package
 from mls_driver.mls.messages import Add
-from mls_driver.mls.suites import SUITES
+from mls_driver.mls.suites import ALL_SUITES
 from mls_driver.run.case import Options, Run
 from mls_driver.run.interpreter import execute
 from mls_driver.script.load import load_document
@@ -20,7 +20,7 @@ def environment(seed=0, **options):
 
 def make_group(size, suite=1, encrypt=False):
     """Each member's Group, by leaf index."""
-    env, suite = environment(), SUITES[suite]
+    env, suite = environment(suites=ALL_SUITES), ALL_SUITES[suite]
     creator = joining.create_group(env, suite, b"group", b"m0", encrypt)
     packages = [new_key_package(env, suite, b"m%d" % i) for i in range(1, size)]
     made = creator.commit(creator.inline(*(Add(own.key_package) for own in packages)))

@@ -33,7 +33,7 @@ from mls_driver.mls.policy import Stuck, Violation
 from mls_driver.mls.proposals import preferred
 from mls_driver.mls.registry import ExtensionType, SenderType
 from mls_driver.mls.state import PublicState
-from mls_driver.mls.suites import SUITES, CipherSuite
+from mls_driver.mls.suites import CipherSuite
 from mls_driver.mls.welcome import export_tree
 
 NAME = "mls-driver"
@@ -76,7 +76,7 @@ class Service:
         return {"name": self.name}
 
     def SupportedCiphersuites(self, request: pb.SupportedCiphersuitesRequest) -> dict[str, Any]:
-        return {"ciphersuites": list(SUITES)}
+        return {"ciphersuites": list(self.env.suites)}
 
     def Free(self, request: pb.FreeRequest) -> dict[str, Any]:
         self.store.free(request.state_id)
@@ -89,18 +89,18 @@ class Service:
         return {"state_id": state_id, "epoch_authenticator": _authenticator(group)}
 
     def _public_state(self, info: GroupInfo, tree: bytes) -> PublicState:
-        suite = suite_of(info.group_context.cipher_suite)
+        suite = suite_of(self.env, info.group_context.cipher_suite)
         return PublicState.from_group_info(suite, info, tree, self.env.policy)
 
     def CreateGroup(self, request: pb.CreateGroupRequest) -> dict[str, Any]:
-        suite = suite_of(request.cipher_suite)
+        suite = suite_of(self.env, request.cipher_suite)
         group = joining.create_group(
             self.env, suite, request.group_id, request.identity, request.encrypt_handshake
         )
         return {"state_id": self.store.put(Member(group))}
 
     def CreateKeyPackage(self, request: pb.CreateKeyPackageRequest) -> dict[str, Any]:
-        own = new_key_package(self.env, suite_of(request.cipher_suite), request.identity)
+        own = new_key_package(self.env, suite_of(self.env, request.cipher_suite), request.identity)
         id = self.store.put(Transaction(own))
         return {"transaction_id": id, "key_package": wrap(own.key_package), **_private_keys(own)}
 
@@ -195,7 +195,8 @@ class Service:
 
     def NewMemberAddProposal(self, request: pb.NewMemberAddProposalRequest) -> dict[str, Any]:
         context = unwrap(request.group_info, GroupInfo).group_context
-        suite, sender = suite_of(context.cipher_suite), Sender(SenderType.NEW_MEMBER_PROPOSAL)
+        suite = suite_of(self.env, context.cipher_suite)
+        sender = Sender(SenderType.NEW_MEMBER_PROPOSAL)
         own = new_key_package(self.env, suite, request.identity)
         message = joining.outside_proposal(
             self.env, suite, context, sender, own.signature_key, Add(own.key_package)
@@ -204,7 +205,7 @@ class Service:
         return {"transaction_id": id, "proposal": wrap(message), **_private_keys(own)}
 
     def CreateExternalSigner(self, request: pb.CreateExternalSignerRequest) -> dict[str, Any]:
-        key = suite_of(request.cipher_suite).new_signature_key(self.env.random)
+        key = suite_of(self.env, request.cipher_suite).new_signature_key(self.env.random)
         sender = ExternalSender(key.public, basic(request.identity))
         return {"signer_id": self.store.put(Signer(sender, key)), "external_sender": sender.wire}
 
@@ -284,7 +285,7 @@ class Service:
     def _await_reinit(self, member: Member, group: Group) -> dict[str, Any]:
         if group.state.reinit is None:
             raise invalid("the commit holds no ReInit proposal")
-        suite = suite_of(group.state.reinit.cipher_suite)
+        suite = suite_of(self.env, group.state.reinit.cipher_suite)
         own = new_key_package(self.env, suite, group.leaf.credential.identity)
         member.group, member.pending = group, None
         return {
@@ -326,7 +327,7 @@ class Service:
         parent = self.store.get(request.reinit_id, Reinit).parent
         reinit = parent.state.reinit
         assert reinit is not None
-        parameters = (suite_of(reinit.cipher_suite), reinit.group_id, reinit.extensions)
+        parameters = (suite_of(self.env, reinit.cipher_suite), reinit.group_id, reinit.extensions)
         fields = self._resume(parent, parameters, request.key_package, request)
         self.store.free(request.reinit_id)
         return fields

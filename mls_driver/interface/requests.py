@@ -19,17 +19,17 @@ from mls_driver.mls.nodes import Extension, Extensions, KeyPackage
 from mls_driver.mls.registry import MLS10, PSKType, ResumptionPSKUsage
 from mls_driver.mls.resumption import resumption_id
 from mls_driver.mls.state import PublicState
-from mls_driver.mls.suites import SUITES, CipherSuite
+from mls_driver.mls.suites import CipherSuite
 
 
 def invalid(text: str) -> CallError:
     return CallError("refused", "INVALID_ARGUMENT", text)
 
 
-def suite_of(code: int) -> CipherSuite:
-    if code not in SUITES:
+def suite_of(env: Environment, code: int) -> CipherSuite:
+    if code not in env.suites:
         raise CallError("unsupported", "UNIMPLEMENTED", f"cipher suite {code} is not supported")
-    return SUITES[code]
+    return env.suites[code]
 
 
 def extensions_of(extensions: Iterable[pb.Extension]) -> Extensions:
@@ -61,6 +61,6 @@ def proposal_of(env: Environment, state: PublicState, asked: pb.ProposalDescript
         case b"groupContextExtensions":
             return GroupContextExtensions(extensions_of(asked.extensions))
         case b"reinit":
-            suite = suite_of(asked.cipher_suite)
+            suite = suite_of(env, asked.cipher_suite)
             return ReInit(asked.group_id, MLS10, suite.id, extensions_of(asked.extensions))
     raise invalid(f"unknown proposal type {asked.proposal_type!r}")

@@ -1,7 +1,7 @@
 """What a client takes from outside: randomness, the time, its policy, and hooks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from mls_driver.mls.messages import (
@@ -18,8 +18,9 @@ from mls_driver.mls.messages import (
     Welcome,
 )
 from mls_driver.mls.nodes import Extensions, KeyPackage, LeafNode, ParentNode
+from mls_driver.mls.numbering import Numbering
 from mls_driver.mls.policy import CLIENT, Policy
-from mls_driver.mls.suites import Random
+from mls_driver.mls.suites import SUITES, Random
 from mls_driver.mls.tree import RatchetTree
 
 T = TypeVar("T")
@@ -91,3 +92,4 @@ class Environment:
     policy: Policy = CLIENT
     hooks: Hooks = NO_HOOKS
     dated: bool = False  # its leaves have an ordinary lifetime, which starts from `now`
+    suites: Numbering = field(default_factory=SUITES.copy)  # those that it supports

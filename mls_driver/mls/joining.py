@@ -41,7 +41,7 @@ from mls_driver.mls.resumption import (
     resumption_id,
 )
 from mls_driver.mls.state import PublicState
-from mls_driver.mls.suites import SUITES, CipherSuite
+from mls_driver.mls.suites import CipherSuite
 from mls_driver.mls.tree import RatchetTree
 
 
@@ -78,7 +78,7 @@ def join(
 ) -> Group:
     """Joins by a Welcome. `parent` is the group that it reinitializes or branches from."""
     policy, package, psks = env.policy, own.key_package, psks or {}
-    suite = SUITES[package.cipher_suite]
+    suite = env.suites[package.cipher_suite]
 
     def lookup(psk_id: PreSharedKeyID) -> bytes | None:
         if psk_id.psktype == PSKType.EXTERNAL:
@@ -124,13 +124,13 @@ def external_init(env: Environment, suite: CipherSuite, info: GroupInfo) -> tupl
     content = extension_content(info.extensions, ExtensionType.EXTERNAL_PUB)
     if content is None:
         raise env.policy.fatal(rules.EXTERNAL_PUB, "extensions", found="none")
-    ephemeral, public = suite.new_encryption_key(env.random), content.external_pub
+    public = content.external_pub
     try:
-        secret = suite.hpke.send_export(public, ephemeral, EXTERNAL_INIT_LABEL)
+        kem_output, sender = suite.hpke.setup_sender(public, b"", env.random)
     except CryptoError:
-        form = suite.hpke.curve.form
+        form = suite.kem.form
         raise env.policy.fatal(rules.KEY_VALID, "extensions.external_pub", form, public) from None
-    return ExternalInit(ephemeral.public), secret
+    return ExternalInit(kem_output), sender.export(EXTERNAL_INIT_LABEL, suite.hash_size)
 
 
 def external_commit(

@@ -5,31 +5,31 @@ from collections.abc import Callable, Iterable
 from cryptography.exceptions import UnsupportedAlgorithm
 
 from mls_driver.mls.codec import DecodeError, codec_of
-from mls_driver.mls.keys import Curve, PrivateKey
+from mls_driver.mls.keys import KeyType, PrivateKey
 
 
-def _pkcs8(curve: Curve, data: bytes) -> bytes:
+def _pkcs8(kind: KeyType, data: bytes) -> bytes:
     from cryptography.hazmat.primitives.serialization import load_der_private_key  # slow to load
 
     key = load_der_private_key(data, None)
     return key.private_bytes_raw() if hasattr(key, "private_bytes_raw") else b""
 
 
-ENCODINGS: dict[str, Callable[[Curve, bytes], bytes]] = {
-    "raw": lambda curve, data: data,  # a NIST scalar may have any width
-    "length-prefixed": lambda curve, data: codec_of(bytes).decode(data),
-    "seed-then-public": lambda curve, data: data[: curve.size],
+ENCODINGS: dict[str, Callable[[KeyType, bytes], bytes]] = {
+    "raw": lambda kind, data: data,  # a NIST scalar may have any width
+    "length-prefixed": lambda kind, data: codec_of(bytes).decode(data),
+    "seed-then-public": lambda kind, data: data[: kind.size],
     "pkcs8": _pkcs8,
 }
 
 
 def load_key(
-    curve: Curve, data: bytes, public: bytes, encodings: Iterable[str] = ENCODINGS
+    kind: KeyType, data: bytes, public: bytes, encodings: Iterable[str] = ENCODINGS
 ) -> PrivateKey | None:
     """The private key of `public`, if `data` holds it in one of `encodings`."""
     for name in encodings if data else ():
         try:
-            key = curve.private_key(ENCODINGS[name](curve, data))
+            key = kind.private_key(ENCODINGS[name](kind, data))
         except (ValueError, TypeError, DecodeError, UnsupportedAlgorithm):
             continue
         if key.public == public:

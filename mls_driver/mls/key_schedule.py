@@ -45,7 +45,7 @@ class EpochSecrets:
 
     @cached_property
     def external_key(self) -> PrivateKey:
-        return self.suite.hpke.derive_key_pair(self.external_secret)
+        return self.suite.derive_key_pair(self.external_secret)
 
     def confirmation_tag(self, context: GroupContext) -> bytes:
         return self.suite.mac(self.confirmation_key, context.confirmed_transcript_hash)

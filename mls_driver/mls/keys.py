@@ -1,13 +1,15 @@
-"""Key pairs for Diffie-Hellman and for signatures, in the encodings of section 5.1.1."""
+"""The kinds of key pair that KEMs and signature schemes use, in the encodings of section 5.1.1."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519, x448, x25519
+from cryptography.hazmat.primitives.asymmetric import ec, x448, x25519
+
+Random = Callable[[int], bytes]
+"""Returns that many random bytes."""
 
 
 class CryptoError(ValueError):
@@ -21,10 +23,11 @@ class PrivateKey:
     loaded: Any = field(repr=False, compare=False)  # loading costs as much as one use
 
 
-class Curve(ABC):
+class KeyType(ABC):
+    """How key pairs of one kind are read from bytes."""
+
     size: int  # of a private key
     form: str  # of a public key, in words
-    order: int | None = None  # a private key is below this, if the curve restricts it
 
     @abstractmethod
     def _private(self, secret: bytes) -> PrivateKey: ...
@@ -47,57 +50,49 @@ class Curve(ABC):
     def is_public_key(self, public: bytes) -> bool:
         return _load_public(self, public) is not None
 
-    def exchange(self, key: PrivateKey, public: bytes) -> bytes:
-        try:
-            shared: bytes = key.loaded.exchange(*self._exchange_options(), self.public_key(public))
-        except ValueError as error:
-            raise CryptoError(str(error)) from None
-        return shared
-
-    def sign(self, key: PrivateKey, message: bytes) -> bytes:
-        signature: bytes = key.loaded.sign(message, *self._sign_options())
-        return signature
-
-    def verify(self, public: bytes, message: bytes, signature: bytes) -> bool:
-        try:
-            self.public_key(public).verify(signature, message, *self._sign_options())
-        except (InvalidSignature, ValueError):
-            return False
-        return True
-
-    def _exchange_options(self) -> tuple[Any, ...]:
-        return ()
-
-    def _sign_options(self) -> tuple[Any, ...]:
-        return ()
-
 
 @lru_cache(maxsize=2048)
-def _load_public(curve: Curve, public: bytes) -> Any:
+def _load_public(kind: KeyType, public: bytes) -> Any:
     try:
-        return curve._public(public)
+        return kind._public(public)
     except ValueError:
         return None
 
 
-class RawCurve(Curve):
-    """The curves of RFC 7748 and RFC 8032, whose keys are plain byte strings."""
+class RawKeys(KeyType):
+    """Keys that are plain byte strings. An ML-KEM or ML-DSA private key is its seed."""
 
-    def __init__(self, private: Any, public: Any, size: int) -> None:
-        self.private_type = private
-        self.public_type = public
+    def __init__(
+        self, load_private: Callable[[bytes], Any], public_type: Any, size: int, form: str
+    ) -> None:
+        self._load_private = load_private
+        self.public_type = public_type
         self.size = size
-        self.form = f"{size} bytes"
+        self.form = form
 
     def _private(self, secret: bytes) -> PrivateKey:
-        key = self.private_type.from_private_bytes(secret)
+        key = self._load_private(secret)
         return PrivateKey(secret, key.public_key().public_bytes_raw(), key)
 
     def _public(self, public: bytes) -> Any:
         return self.public_type.from_public_bytes(public)
 
 
-class MontgomeryCurve(RawCurve):
+class Curve(KeyType):
+    """A group for Diffie-Hellman."""
+
+    public_size: int
+    _exchange_options: tuple[Any, ...] = ()
+
+    def exchange(self, key: PrivateKey, public: bytes) -> bytes:
+        try:
+            shared: bytes = key.loaded.exchange(*self._exchange_options, self.public_key(public))
+        except ValueError as error:
+            raise CryptoError(str(error)) from None
+        return shared
+
+
+class MontgomeryCurve(RawKeys, Curve):
     """X25519 or X448. An exchange with a point of small order gives zeros, which HPKE rejects
     (RFC 9180, section 7.1.4), so nothing can be encrypted to such a key and it is not valid.
     """
@@ -105,8 +100,9 @@ class MontgomeryCurve(RawCurve):
     def __init__(
         self, private: Any, public: Any, size: int, prime: int, order_eight: tuple[int, ...] = ()
     ) -> None:
-        super().__init__(private, public, size)
-        self.form = f"{size} bytes that are not a point of small order"
+        form = f"{size} bytes that are not a point of small order"
+        super().__init__(private.from_private_bytes, public, size, form)
+        self.public_size = size
         self._prime = prime
         self._small_order = {0, 1, prime - 1, *order_eight}  # on the curve or on its twist
 
@@ -120,16 +116,18 @@ class MontgomeryCurve(RawCurve):
 
 
 class NistCurve(Curve):
-    def __init__(self, curve: ec.EllipticCurve, hash: hashes.HashAlgorithm) -> None:
+    _exchange_options = (ec.ECDH(),)
+
+    def __init__(self, curve: ec.EllipticCurve) -> None:
         self.curve = curve
-        self.hash = hash
         self.size = (curve.key_size + 7) // 8
+        self.public_size = 1 + 2 * self.size
         self.order = curve.group_order
         self.form = f"an uncompressed point on P-{curve.key_size}"
 
     def _private(self, secret: bytes) -> PrivateKey:
         scalar = int.from_bytes(secret)  # of any width: implementations drop leading zeros
-        if scalar >= self.curve.group_order:
+        if scalar >= self.order:
             raise ValueError("the scalar is out of range")
         key = ec.derive_private_key(scalar, self.curve)
         point = key.public_key().public_numbers()
@@ -141,13 +139,6 @@ class NistCurve(Curve):
             raise ValueError("not an uncompressed point")
         return ec.EllipticCurvePublicKey.from_encoded_point(self.curve, public)
 
-    def _exchange_options(self) -> tuple[Any, ...]:
-        return (ec.ECDH(),)
-
-    def _sign_options(self) -> tuple[Any, ...]:
-        # RFC 6979 signatures keep a seeded run repeatable.
-        return (ec.ECDSA(self.hash, deterministic_signing=True),)
-
 
 _ORDER_EIGHT = (
     0x00B8495F16056286FDB1329CEB8D09DA6AC49FF1FAE35616AEB8413B7C7AEBE0,
@@ -157,8 +148,6 @@ X25519 = MontgomeryCurve(
     x25519.X25519PrivateKey, x25519.X25519PublicKey, 32, 2**255 - 19, _ORDER_EIGHT
 )
 X448 = MontgomeryCurve(x448.X448PrivateKey, x448.X448PublicKey, 56, 2**448 - 2**224 - 1)
-ED25519 = RawCurve(ed25519.Ed25519PrivateKey, ed25519.Ed25519PublicKey, 32)
-ED448 = RawCurve(ed448.Ed448PrivateKey, ed448.Ed448PublicKey, 57)
-P256 = NistCurve(ec.SECP256R1(), hashes.SHA256())
-P384 = NistCurve(ec.SECP384R1(), hashes.SHA384())
-P521 = NistCurve(ec.SECP521R1(), hashes.SHA512())
+P256 = NistCurve(ec.SECP256R1())
+P384 = NistCurve(ec.SECP384R1())
+P521 = NistCurve(ec.SECP521R1())

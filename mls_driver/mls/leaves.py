@@ -1,7 +1,7 @@
 """Making and validating leaf nodes and KeyPackages (sections 7.2, 7.3 and 10)."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from mls_driver.mls import rules
 from mls_driver.mls.environment import Environment
@@ -18,8 +18,6 @@ from mls_driver.mls.registry import (
 )
 from mls_driver.mls.suites import SUITES, CipherSuite
 
-CAPABILITIES = Capabilities((MLS10,), tuple(SUITES), (), (), (CredentialType.BASIC,))
-
 # With no date in a leaf, a seed gives the same bytes on any day.
 FOREVER = Lifetime(0, 2**64 - 1)
 _HOUR = 3600
@@ -31,6 +29,13 @@ def _lifetime(env: Environment) -> Lifetime:
         return FOREVER
     start = env.now() - _HOUR
     return Lifetime(start, start + 24 * _HOUR)
+
+
+@cache
+def capabilities(suite_id: int) -> Capabilities:
+    """They list suites 1 to 7 and the one in use, since other numbers vary between clients."""
+    suites = tuple(dict.fromkeys((*SUITES, suite_id)))
+    return Capabilities((MLS10,), suites, (), (), (CredentialType.BASIC,))
 
 
 def basic(identity: bytes) -> Credential:
@@ -75,7 +80,7 @@ def new_leaf(
         encryption_key.public,
         signature_key.public,
         basic(identity),
-        CAPABILITIES,
+        capabilities(suite.id),
         LeafNodeSource.KEY_PACKAGE,
         _lifetime(env),
     )
@@ -110,8 +115,8 @@ def _package_is_signed(suite: CipherSuite, package: KeyPackage) -> bool:
 
 
 def check_encryption_key(suite: CipherSuite, key: bytes, field: str, policy: Policy) -> None:
-    if not suite.hpke.curve.is_public_key(key):
-        policy.broken(rules.KEY_VALID, field, suite.hpke.curve.form, key)
+    if not suite.kem.is_public_key(key):
+        policy.broken(rules.KEY_VALID, field, suite.kem.form, key)
 
 
 def check_signature_key(suite: CipherSuite, key: bytes, field: str, policy: Policy) -> None:

@@ -1,22 +1,73 @@
-"""The cipher suites of section 17.1, and the labelled operations of sections 5 and 8."""
+"""The cipher suites of section 17.1 and of draft-ietf-mls-pq-ciphersuites-08, and the labelled
+operations of sections 5 and 8.
+"""
 
 import hashlib
 import hmac
-from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM, ChaCha20Poly1305
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF, HKDFExpand
 
-from mls_driver.mls import keys
 from mls_driver.mls.codec import opaque
-from mls_driver.mls.hpke import NONCE_SIZE, Aead, Hpke
-from mls_driver.mls.keys import Curve, PrivateKey
+from mls_driver.mls.hpke import AEADS, KDFS, NONCE_SIZE, Hpke
+from mls_driver.mls.kems import DERIVATIONS, KEMS, LABELLED
+from mls_driver.mls.keys import PrivateKey
+from mls_driver.mls.keys import Random as Random
 from mls_driver.mls.messages import HPKECiphertext
+from mls_driver.mls.signatures import SIGNATURE_SCHEMES
 
-Random = Callable[[int], bytes]
-"""Returns that many random bytes."""
+# A name spells out the parts: MLS_LVL_KEM_AEAD_HASH_SIG. A suite is added by adding its row.
+_RFC_9420 = {
+    0x0001: "MLS_128_DHKEMX25519_AES128GCM_SHA256_Ed25519",
+    0x0002: "MLS_128_DHKEMP256_AES128GCM_SHA256_P256",
+    0x0003: "MLS_128_DHKEMX25519_CHACHA20POLY1305_SHA256_Ed25519",
+    0x0004: "MLS_256_DHKEMX448_AES256GCM_SHA512_Ed448",
+    0x0005: "MLS_256_DHKEMP521_AES256GCM_SHA512_P521",
+    0x0006: "MLS_256_DHKEMX448_CHACHA20POLY1305_SHA512_Ed448",
+    0x0007: "MLS_256_DHKEMP384_AES256GCM_SHA384_P384",
+}
+_DRAFT = {  # the numbers that the draft requests
+    0x0010: "MLS_128_MLKEM768X25519_AES128GCM_SHA256_Ed25519",
+    0x0011: "MLS_128_MLKEM768X25519_AES256GCM_SHA384_Ed25519",
+    0x0012: "MLS_128_MLKEM768P256_AES128GCM_SHA256_P256",
+    0x0013: "MLS_128_MLKEM768P256_AES256GCM_SHA384_P256",
+    0x0014: "MLS_192_MLKEM1024P384_AES256GCM_SHA384_P384",
+    0x0015: "MLS_128_MLKEM768_AES256GCM_SHA384_Ed25519",
+    0x0016: "MLS_128_MLKEM768_AES256GCM_SHA384_P256",
+    0x0017: "MLS_192_MLKEM1024_AES256GCM_SHA384_P384",
+    0x0020: "MLS_128_MLKEM768X25519_CHACHA20POLY1305_SHA384_MLDSA44",
+    0x0021: "MLS_192_MLKEM768_AES256GCM_SHA384_MLDSA65",
+    0x0022: "MLS_256_MLKEM1024_AES256GCM_SHA384_MLDSA87",
+}
+
+
+class Parts(NamedTuple):
+    """What a cipher suite is, whatever its number."""
+
+    kem: str
+    aead: str
+    hash: str
+    signature: str
+    kdf: str  # the hash of HKDF, which is `hash` in every named suite
+    derivation: str = LABELLED
+
+    @classmethod
+    def named(cls, name: str) -> "Parts":
+        kem, aead, hash, signature = name.split("_")[2:]
+        return cls(kem, aead, hash, signature, hash)
+
+    def derivations(self) -> list[str]:
+        """Those that can work with this KEM and KDF."""
+        kem = KEMS[self.kem]
+        if not kem.post_quantum:
+            return [LABELLED]
+        secret_fits = KDFS[self.kdf].hash.digest_size == kem.size
+        return [name for name in DERIVATIONS if name != "none" or secret_fits]
+
+
+NAMED = {name: Parts.named(name) for name in (_RFC_9420 | _DRAFT).values()}
+_NAMES = {parts: name for name, parts in NAMED.items()}
 
 # Digests of the signatures seen to verify: every member of a group checks the same ones.
 _verified: set[bytes] = set()
@@ -34,16 +85,39 @@ def _encrypt_context(label: bytes, context: bytes) -> bytes:
 
 
 class CipherSuite:
-    def __init__(
-        self, id: int, kem: tuple[int, Curve], aead: Aead, kdf_id: int, signature: Curve
-    ) -> None:
+    """A suite under one number. Get one from `cipher_suite`, so that equal ones are identical."""
+
+    def __init__(self, id: int, parts: Parts) -> None:
         self.id = id
-        self.aead = aead
-        self.signature = signature
-        self._hash = (hashes.SHA256, hashes.SHA384, hashes.SHA512)[kdf_id - 1]()
+        self.parts = parts
+        self.kem = KEMS[parts.kem]
+        self.aead = AEADS[parts.aead]
+        self.signature = SIGNATURE_SCHEMES[parts.signature]
+        self.hpke = Hpke(self.kem, KDFS[parts.kdf], self.aead)
+        self._kdf_hash = KDFS[parts.kdf].hash
+        self._hash = KDFS[parts.hash].hash
         self._digest = getattr(hashlib, self._hash.name)
-        self.hash_size = self._hash.digest_size  # KDF.Nh
-        self.hpke = Hpke(*kem, kdf_id, self._hash, aead)
+        self.hash_size = self._kdf_hash.digest_size  # KDF.Nh, the size of every secret
+        self.mac_size = self._hash.digest_size  # of tags, references and hashes
+        # If so, a seed does not fix its bytes: ML-KEM and ML-DSA take the system's randomness.
+        self.post_quantum = self.kem.post_quantum or self.signature.post_quantum
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return cipher_suite, (self.id, self.parts)
+
+    @property
+    def name(self) -> str:
+        parts = self.parts
+        name = _NAMES.get(parts._replace(derivation=LABELLED), "_".join(parts[:4]))
+        remarks = []
+        if parts.kdf != parts.hash:
+            remarks.append(f"kdf {parts.kdf}")
+        if parts.derivation != LABELLED:
+            remarks.append(f"derivation {parts.derivation}")
+        return f"{name} ({', '.join(remarks)})" if remarks else name
+
+    def with_derivation(self, derivation: str) -> "CipherSuite":
+        return cipher_suite(self.id, self.parts._replace(derivation=derivation))
 
     def hash(self, data: bytes) -> bytes:
         digest: bytes = self._digest(data).digest()
@@ -56,11 +130,11 @@ class CipherSuite:
         return self.hash(opaque(label) + opaque(value))
 
     def extract(self, salt: bytes, ikm: bytes) -> bytes:
-        return HKDF.extract(self._hash, salt, ikm)
+        return HKDF.extract(self._kdf_hash, salt, ikm)
 
     def expand_with_label(self, secret: bytes, label: bytes, context: bytes, length: int) -> bytes:
         info = length.to_bytes(2) + _label(label) + opaque(context)
-        return HKDFExpand(self._hash, length, info).derive(secret)
+        return HKDFExpand(self._kdf_hash, length, info).derive(secret)
 
     def derive_secret(self, secret: bytes, label: bytes) -> bytes:
         return self.expand_with_label(secret, label, b"", self.hash_size)
@@ -77,11 +151,14 @@ class CipherSuite:
             self.expand_with_label(secret, b"nonce", context, NONCE_SIZE),
         )
 
+    def derive_key_pair(self, ikm: bytes) -> PrivateKey:
+        return self.kem.derive_key_pair(ikm, self.parts.derivation)
+
     def new_encryption_key(self, random: Random) -> PrivateKey:
-        return self.hpke.derive_key_pair(random(self.hpke.curve.size))
+        return self.derive_key_pair(random(self.kem.size))
 
     def new_signature_key(self, random: Random) -> PrivateKey:
-        return self.hpke.derive_key_pair(random(self.signature.size), self.signature)
+        return self.signature.generate(random)
 
     def sign_with_label(self, key: PrivateKey, label: bytes, content: bytes) -> bytes:
         return self.signature.sign(key, _label(label) + opaque(content))
@@ -90,7 +167,8 @@ class CipherSuite:
         self, public: bytes, label: bytes, content: bytes, signature: bytes
     ) -> bool:
         message = _label(label) + opaque(content)
-        memo = hashlib.sha256(bytes([self.id]) + opaque(public) + opaque(signature))
+        scheme = opaque(self.parts.signature.encode())
+        memo = hashlib.sha256(scheme + opaque(public) + opaque(signature))
         memo.update(message)
         digest = memo.digest()
         if digest in _verified:
@@ -105,30 +183,23 @@ class CipherSuite:
     def encrypt_with_label(
         self, public: bytes, label: bytes, context: bytes, plaintext: bytes, random: Random
     ) -> HPKECiphertext:
-        ephemeral = self.new_encryption_key(random)
-        ciphertext = self.hpke.seal(public, ephemeral, _encrypt_context(label, context), plaintext)
-        return HPKECiphertext(ephemeral.public, ciphertext)
+        output, sender = self.hpke.setup_sender(public, _encrypt_context(label, context), random)
+        return HPKECiphertext(output, sender.seal(plaintext))
 
     def decrypt_with_label(
         self, key: PrivateKey, label: bytes, context: bytes, sealed: HPKECiphertext
     ) -> bytes:
         info = _encrypt_context(label, context)
-        return self.hpke.open(key, sealed.kem_output, info, sealed.ciphertext)
+        return self.hpke.setup_receiver(key, sealed.kem_output, info).open(sealed.ciphertext)
 
 
-_AES128 = Aead(1, AESGCM, 16)
-_AES256 = Aead(2, AESGCM, 32)
-_CHACHA = Aead(3, ChaCha20Poly1305, 32)
+@cache
+def cipher_suite(id: int, parts: Parts) -> CipherSuite:
+    return CipherSuite(id, parts)
 
-SUITES = {
-    suite.id: suite
-    for suite in (
-        CipherSuite(1, (0x20, keys.X25519), _AES128, 1, keys.ED25519),
-        CipherSuite(2, (0x10, keys.P256), _AES128, 1, keys.P256),
-        CipherSuite(3, (0x20, keys.X25519), _CHACHA, 1, keys.ED25519),
-        CipherSuite(4, (0x21, keys.X448), _AES256, 3, keys.ED448),
-        CipherSuite(5, (0x12, keys.P521), _AES256, 3, keys.P521),
-        CipherSuite(6, (0x21, keys.X448), _CHACHA, 3, keys.ED448),
-        CipherSuite(7, (0x11, keys.P384), _AES256, 2, keys.P384),
-    )
-}
+
+SUITES = {id: cipher_suite(id, NAMED[name]) for id, name in _RFC_9420.items()}
+"""Those of RFC 9420, whose numbers mean the same to everyone."""
+
+DRAFT_SUITES = {id: cipher_suite(id, NAMED[name]) for id, name in _DRAFT.items()}
+ALL_SUITES = SUITES | DRAFT_SUITES

@@ -148,11 +148,10 @@ def init_secret(old: EpochSecrets, changes: Changes, policy: Policy) -> bytes:
         return old.init_secret
     kem_output = changes.external_init.kem_output
     try:
-        return old.suite.hpke.receive_export(
-            old.external_key, kem_output, key_schedule.EXTERNAL_INIT_LABEL
-        )
+        receiver = old.suite.hpke.setup_receiver(old.external_key, kem_output, b"")
     except CryptoError:
         raise policy.fatal(rules.EXTERNAL_INIT_KEY, "kem_output", found=kem_output) from None
+    return receiver.export(key_schedule.EXTERNAL_INIT_LABEL, old.suite.hash_size)
 
 
 @dataclass(frozen=True)

@@ -120,7 +120,7 @@ def _check_unmerged(tree: RatchetTree, subtree: Subtree, policy: Policy) -> None
 # The joiners of one commit get the same tree, and share the parsing, hashing and verifying.
 @lru_cache(maxsize=4)
 def _malformed_keys(tree: RatchetTree) -> list[int]:
-    valid = tree.suite.hpke.curve.is_public_key
+    valid = tree.suite.kem.is_public_key
     return [index for key, index in tree.census.encryption_keys.items() if not valid(key)]
 
 

@@ -36,7 +36,7 @@ class PathSecrets:
         secrets, keys = {}, {}
         for node in nodes:
             secrets[node] = secret
-            keys[node] = suite.hpke.derive_key_pair(suite.derive_secret(secret, b"node"))
+            keys[node] = suite.derive_key_pair(suite.derive_secret(secret, b"node"))
             secret = suite.derive_secret(secret, b"path")
         return cls(secrets, keys, secret)
 

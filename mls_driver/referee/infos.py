@@ -81,7 +81,7 @@ def _check_external_pub(ledger: Ledger, era: Era, info: GroupInfo) -> None:
     field, found = "extensions.external_pub", content.external_pub
     if era.keys:
         ledger.policy.equal(rules.EXTERNAL_PUB, field, era.keys.secrets.external_key.public, found)
-    elif not era.suite.hpke.curve.is_public_key(found):
+    elif not era.suite.kem.is_public_key(found):
         ledger.policy.broken(rules.EXTERNAL_PUB, field, found=found)
 
 

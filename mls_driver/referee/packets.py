@@ -54,7 +54,7 @@ def follow_key_package(
     ):
         ledger.seen.ignored.append(ignoring(actor.name, "identity", "its credential has another"))
     if suite and hasattr(response, "init_priv"):
-        curve = suite.hpke.curve
+        curve = suite.kem
         package.init_key = load_key(curve, response.init_priv, key_package.init_key, encodings)
         if key := load_key(curve, response.encryption_priv, leaf.encryption_key, encodings):
             ledger.keyring[key.public] = key

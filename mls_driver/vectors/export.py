@@ -67,8 +67,8 @@ class Exporter:
         fields: Record = {"cipher_suite": suite.id, "key_package": wrap(package).hex()}
         for name, curve, public in (
             ("signature_priv", suite.signature, leaf.signature_key),
-            ("encryption_priv", suite.hpke.curve, leaf.encryption_key),
-            ("init_priv", suite.hpke.curve, package.init_key),
+            ("encryption_priv", suite.kem, leaf.encryption_key),
+            ("init_priv", suite.kem, package.init_key),
         ):
             key = load_key(curve, bytes.fromhex(response.get(name, "")), public)
             if key is None:

@@ -20,7 +20,7 @@ def _key_package(vector: Vector) -> KeyPackage:
 
 def welcome(vector: Vector) -> None:
     suite, package = vector.suite, _key_package(vector)
-    key = vector.private_key("init_priv", suite.hpke.curve, package.init_key)
+    key = vector.private_key("init_priv", suite.kem, package.init_key)
     with vector.using("welcome"):
         message = unwrap(vector.hex("welcome"), Welcome)
         secrets = open_group_secrets(suite, message, package, key, STRICT)
@@ -54,7 +54,7 @@ def follow(vector: Vector) -> Iterator[int]:
 
 def _join(vector: Vector) -> Group:
     suite, package = vector.suite, _key_package(vector)
-    leaf, curve = package.leaf_node, suite.hpke.curve
+    leaf, curve = package.leaf_node, suite.kem
     own = PrivateKeyPackage(
         package,
         vector.private_key("init_priv", curve, package.init_key),

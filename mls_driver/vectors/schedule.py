@@ -65,7 +65,7 @@ def _signing(suite: CipherSuite, part: Vector) -> None:
 
 def _encryption(suite: CipherSuite, part: Vector) -> None:
     key, info = (
-        part.private_key("priv", suite.hpke.curve),
+        part.private_key("priv", suite.kem),
         (part.text("label"), part.hex("context")),
     )
     with part.using("ciphertext"):

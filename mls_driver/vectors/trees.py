@@ -116,7 +116,7 @@ class _Group:
         suite = self.suite
         index, leaf = _member(private, "index", self.tree)
         signing = private.private_key("signature_priv", suite.signature, leaf.signature_key)
-        key = private.private_key("encryption_priv", suite.hpke.curve, leaf.encryption_key)
+        key = private.private_key("encryption_priv", suite.kem, leaf.encryption_key)
         keys = {key.public: key}
         for entry in private.children("path_secrets"):
             secrets = PathSecrets.derive(suite, [entry.number("node")], entry.hex("path_secret"))

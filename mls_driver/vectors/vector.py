@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from mls_driver.mls.environment import Environment
-from mls_driver.mls.keys import CryptoError, Curve, PrivateKey
+from mls_driver.mls.keys import CryptoError, KeyType, PrivateKey
 from mls_driver.mls.policy import MUSTS, Policy, Stuck, Violation
 from mls_driver.mls.suites import SUITES, CipherSuite
 
@@ -97,9 +97,9 @@ class Vector:
         self.require(key, length <= 255 * suite.hash_size, "more than the KDF can give")
         return length
 
-    def private_key(self, key: str, curve: Curve, public: bytes | None = None) -> PrivateKey:
+    def private_key(self, key: str, kind: KeyType, public: bytes | None = None) -> PrivateKey:
         with self.using(key):
-            private = curve.private_key(self.hex(key))
+            private = kind.private_key(self.hex(key))
         self.require(key, public in (None, private.public), "does not go with the public key")
         return private
 

@@ -34,10 +34,10 @@ from mls_driver.faults.items import add, sent, update
 from mls_driver.faults.recipes import Recipe
 from mls_driver.mls import rules
 from mls_driver.mls.extensions import make_extension
-from mls_driver.mls.keys import NistCurve
 from mls_driver.mls.leaves import FOREVER, basic
 from mls_driver.mls.nodes import Certificate, Credential, Extension, Lifetime
 from mls_driver.mls.registry import CredentialType, ExtensionType, LeafNodeSource, ProposalType
+from mls_driver.mls.signatures import Ecdsa
 
 
 class Place(NamedTuple):
@@ -100,7 +100,7 @@ def _certified(forger: Forger) -> Credential:
     builder = x509.CertificateBuilder(
         name, name, key.public_key(), 1, datetime(2020, 1, 1), datetime(2120, 1, 1)
     )
-    if isinstance(curve, NistCurve):
+    if isinstance(curve, Ecdsa):
         certificate = builder.sign(key, curve.hash, ecdsa_deterministic=True)  # type: ignore[arg-type]
     else:
         certificate = builder.sign(key, None)
