@@ -19,7 +19,7 @@ LABELLED = "labelled"
 DERIVATIONS = {
     LABELLED: "the labelled SHAKE256 of draft-ietf-hpke-pq",
     "unlabelled": "the unlabelled SHAKE256 of the X-Wing draft",
-    "none": "no hash, taking its input as the seed",
+    "none": "the secret itself as the seed",
 }
 """The ways in which implementations get the seed of a post-quantum key pair in DeriveKeyPair."""
 

@@ -153,6 +153,7 @@ PATH_CIPHERTEXTS = _must(
 PATH_PARENT_HASH = _must("path-parent-hash", "7.9.2", "the leaf's parent hash matches the path")
 PATH_DECRYPTS = _must("path-decrypts", "7.6", "path secrets decrypt under the provisional context")
 PATH_KEYS = _must("path-keys", "7.5", "the keys of a path derive from its path secrets")
+KEY_DERIVATION = _must("key-derivation", "7.4", "a key pair comes from the suite's DeriveKeyPair")
 CONFIRMATION_TAG = _must("confirmation-tag", "12.4.2", "a commit's confirmation tag verifies")
 
 # Welcome and GroupInfo

@@ -9,6 +9,7 @@ from mls_driver.mls.extensions import extension_content
 from mls_driver.mls.leaves import (
     check_certificate,
     check_features,
+    check_parameters,
     check_signature_key,
     leaf_is_signed,
 )
@@ -86,6 +87,7 @@ def check_tree(tree: RatchetTree, group_id: bytes, extensions: Extensions, polic
         policy.broken(rules.LEAF_SIGNATURE, f"leaf[{index}].signature")
     for index in census.kinds.values():
         check_features(census.leaves[index], f"leaf[{index}]", policy)
+        check_parameters(tree.suite, census.leaves[index], f"leaf[{index}]", policy)
     if any(census.leaves[index].credential.certificates for index in census.kinds.values()):
         for index, leaf in census.leaves.items():
             if leaf.credential.credential_type == CredentialType.X509:

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from mls_driver.mls import rules, tree_math
 from mls_driver.mls.environment import Environment
+from mls_driver.mls.kems import DERIVATIONS
 from mls_driver.mls.keys import CryptoError, PrivateKey
 from mls_driver.mls.leaves import check_encryption_key, sign_leaf
 from mls_driver.mls.messages import GroupContext, UpdatePath, UpdatePathNode
@@ -22,6 +23,17 @@ Keyring = Mapping[bytes, PrivateKey]
 
 Recipients = dict[int, tuple[int, ...]]
 """For each node of a filtered direct path, leaf first, the nodes its secret is encrypted to."""
+
+
+def check_derivation(
+    suite: CipherSuite, ikm: bytes, found: bytes, field: str, policy: Policy
+) -> None:
+    """Names the cause of a wrong public key, if another DeriveKeyPair gives it from `ikm`."""
+    wanted = suite.parts.derivation
+    for other in suite.parts.derivations():
+        if other != wanted and suite.kem.derive_key_pair(ikm, other).public == found:
+            expected, used = (f"a key derived with {DERIVATIONS[name]}" for name in (wanted, other))
+            policy.broken(rules.KEY_DERIVATION, field, expected, used)
 
 
 @dataclass(frozen=True)
@@ -48,9 +60,13 @@ class PathSecrets:
     def check(self, tree: RatchetTree, rule: Rule, policy: Policy) -> None:
         for index, key in self.keys.items():
             node = tree.node(index)
-            if node is None or node.encryption_key != key.public:
-                field = f"ratchet_tree[{index}].encryption_key"
-                policy.broken(rule, field, key.public, node.encryption_key if node else "a blank")
+            field = f"ratchet_tree[{index}].encryption_key"
+            if node is None:
+                policy.broken(rule, field, key.public, "a blank")
+            elif node.encryption_key != key.public:
+                node_secret = tree.suite.derive_secret(self.secrets[index], b"node")
+                check_derivation(tree.suite, node_secret, node.encryption_key, field, policy)
+                policy.broken(rule, field, key.public, node.encryption_key)
 
     def keyring(self) -> dict[bytes, PrivateKey]:
         return {key.public: key for key in self.keys.values()}

@@ -3,10 +3,14 @@ import pickle
 import pytest
 
 from mls_driver.errors import InputError
+from mls_driver.mls import joining, rules
 from mls_driver.mls.hpke import KDFS
+from mls_driver.mls.leaves import new_key_package
+from mls_driver.mls.messages import Add
 from mls_driver.mls.numbering import agreed, read_numbering, suite_number, write_numbering
+from mls_driver.mls.policy import Violation
 from mls_driver.mls.suites import ALL_SUITES, DRAFT_SUITES, SUITES
-from tests.groups import make_group
+from tests.groups import environment, make_group
 
 X_WING = "MLS_128_MLKEM768X25519_AES256GCM_SHA384_Ed25519"
 
@@ -36,6 +40,23 @@ def test_a_draft_suite_has_the_drafts_parts_and_carries_a_group(number):
     made = second.commit()
     _, message = third.handle_commit(made.commit).protect(b"hello")
     assert made.merged.unprotect(message)[1].application_data == b"hello"
+
+
+@pytest.mark.parametrize("senders", ["labelled", "unlabelled"])
+def test_the_other_derivation_is_named_in_a_welcome_and_in_a_commit(senders):
+    suites = [DRAFT_SUITES[0x10].with_derivation(name) for name in ("labelled", "unlabelled")]
+    theirs, ours = suites if senders == "labelled" else reversed(suites)
+    sender = joining.create_group(environment(1), theirs, b"group", b"ana")
+    env = environment(2, suites={0x10: ours})
+    own = new_key_package(env, ours, b"ben")
+    add = sender.inline(Add(own.key_package))
+    with pytest.raises(Violation, match=f"found a key derived with the {senders} SHAKE256"):
+        joining.join(env, own, sender.commit(add, force_path=True).welcome)
+    made = sender.commit(add)
+    member = joining.join(env, own, made.welcome)  # with no path, nothing is derived
+    with pytest.raises(Violation) as caught:
+        member.handle_commit(made.merged.commit().commit)
+    assert caught.value.rule is rules.KEY_DERIVATION
 
 
 def test_a_suite_is_one_object_however_it_is_written_or_sent():
