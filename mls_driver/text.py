@@ -19,6 +19,10 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
+def clipped(text: str, length: int) -> str:
+    return f"{text[:length]}..." if len(text) > length else text
+
+
 def unzipped(file: io.BufferedReader) -> io.BufferedReader:
     """`file`, or its content if it is gzipped. A gzip stream that is cut short just ends."""
     if file.peek(2).startswith(b"\x1f\x8b"):

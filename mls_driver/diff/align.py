@@ -3,9 +3,11 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import Any
 
+from mls_driver.diff.added import without_added
+from mls_driver.diff.equality import brief
 from mls_driver.diff.runs import Comparison, Difference, compare_runs
 from mls_driver.errors import InputError
 from mls_driver.transcript.reader import Transcript
@@ -56,15 +58,15 @@ class _Waiting:
 
 
 @dataclass
-class Finding:
-    """The comparison of a run, of a fault's cell or of the summaries."""
+class Compared:
+    """The comparison of a run, of a fault's cell, of a finding or of the summaries."""
 
-    subject: Record  # the run, fault or summary record
+    subject: Record  # the run, fault, finding or summary record
     comparison: Comparison = field(default_factory=Comparison)
     skipped: bool = False  # in the old transcript, and so in both unless they differ
 
 
-def compare_transcripts(old: Transcript, new: Transcript, exact: bool) -> Iterator[Finding]:
+def compare_transcripts(old: Transcript, new: Transcript, exact: bool) -> Iterator[Compared]:
     labels = _label_map(old, new, exact)
     waiting = _Waiting(), _Waiting()
     faults: tuple[dict[Key, list[Record]], ...] = ({}, {})
@@ -85,8 +87,10 @@ def compare_transcripts(old: Transcript, new: Transcript, exact: bool) -> Iterat
         yield from _pair_up(waiting, loose, exact)
     for side, runs in enumerate(waiting):
         for recorded in runs.drain():
-            yield Finding(recorded.run, Comparison(_one_sided("run", side, recorded)))
+            yield Compared(recorded.run, Comparison(_one_sided("run", side, recorded)))
     yield from _compare_faults(*faults)
+    if all(side.header.get("command") == "test" and not side.stopped for side in (old, new)):
+        yield from _compare_findings(old.findings, new.findings, labels)
     yield from _compare_summaries(old.summary, new.summary)
 
 
@@ -108,7 +112,7 @@ def _label_map(old: Transcript, new: Transcript, exact: bool) -> dict[str, str]:
 
 def _pair_up(
     waiting: tuple[_Waiting, _Waiting], key: Callable[[Record], Key], exact: bool
-) -> Iterator[Finding]:
+) -> Iterator[Compared]:
     """Pairs the runs that differ in their cast or in the name of their file."""
     for recorded in waiting[1].drain():
         waiting[1].put(key(recorded.run), recorded)
@@ -116,17 +120,17 @@ def _pair_up(
         if not (new := waiting[1].take(key(old.run))):
             waiting[0].put((), old)
             continue
-        finding = _compared(old, new, exact)
+        compared = _compared(old, new, exact)
         casts = [", ".join(map("=".join, sorted(r.run["actors"].items()))) for r in (old, new)]
         if casts[0] != casts[1] and not exact:
             cast = Difference(
                 "actors", casts[0], casts[1], None, "", old.lines[0], new.lines[0], "cast"
             )
-            finding.comparison.choices.append(cast)
-        yield finding
+            compared.comparison.choices.append(cast)
+        yield compared
 
 
-def _compared(old: RecordedRun, new: RecordedRun, exact: bool) -> Finding:
+def _compared(old: RecordedRun, new: RecordedRun, exact: bool) -> Compared:
     if old.by_call != new.by_call:
         ours = new if old.by_call else old
         calls = (call for step in ours.steps for call in step["calls"])
@@ -134,7 +138,7 @@ def _compared(old: RecordedRun, new: RecordedRun, exact: bool) -> Finding:
             raise InputError(
                 "the Go runner records calls, not steps: to compare with it, record ours with --rpc"
             )
-    return Finding(old.run, compare_runs(old, new, exact), old.result["verdict"] == "skip")
+    return Compared(old.run, compare_runs(old, new, exact), old.result["verdict"] == "skip")
 
 
 def _one_sided(what: str, side: int, recorded: RecordedRun) -> Difference:
@@ -151,20 +155,46 @@ def _cell(fault: Record, exact: bool) -> Record:
 
 def _compare_faults(
     old: dict[Key, list[Record]], new: dict[Key, list[Record]]
-) -> Iterator[Finding]:
+) -> Iterator[Compared]:
     for key in old | new:
         for before, after in zip_longest(old.get(key, ()), new.get(key, ())):
             a, b = before or {}, after or {}
+            if a and b:
+                a, b = without_added(a, b)
             names = [name for name in {"outcome": 0} | a | b if name != "client"]
-            yield Finding(a or b, _first_of(names, a, b), a.get("outcome") == "skip")
+            yield Compared(a or b, _first_of(names, a, b), a.get("outcome") == "skip")
 
 
-def _compare_summaries(old: Record | None, new: Record | None) -> Iterator[Finding]:
+def _compare_findings(
+    old: list[Record], new: list[Record], labels: dict[str, str]
+) -> Iterator[Compared]:
+    """The defects that only one side has. An id may hold a label, so it cannot match them."""
+
+    def key(finding: Record, names: dict[str, str]) -> Key:
+        blame = finding.get("blame") or ""
+        return names.get(blame, blame), finding.get("rule"), finding.get("severity")
+
+    unmatched: dict[Key, list[Record]] = {}
+    for finding in old:
+        unmatched.setdefault(key(finding, labels), []).append(finding)
+    for finding in new:
+        if alike := unmatched.get(key(finding, {})):
+            ids = [other["id"] for other in alike]
+            alike.pop(ids.index(finding["id"]) if finding["id"] in ids else 0)
+        else:
+            found = Difference("finding", "absent", brief(finding.get("message")))
+            yield Compared(finding, Comparison(found))
+    for finding in chain(*unmatched.values()):
+        gone = Difference("finding", brief(finding.get("message")), "absent")
+        yield Compared(finding, Comparison(gone))
+
+
+def _compare_summaries(old: Record | None, new: Record | None) -> Iterator[Compared]:
     """The trouble that no run shows. Counts that differ have shown as runs that differ."""
     if old and new:
         a, b = ({k: len(side.get(k, ())) for k in ("incidents", "problems")} for side in (old, new))
         if a != b:
-            yield Finding(old, _first_of(list(a), a, b))
+            yield Compared(old, _first_of(list(a), a, b))
 
 
 def _first_of(names: list[str], old: Record, new: Record) -> Comparison:

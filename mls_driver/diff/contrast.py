@@ -9,7 +9,7 @@ from mls_driver.diff.choices import Choices
 from mls_driver.transcript.records import UNKNOWN, Record, at_fault
 
 MIXED = ""  # in the place of a label
-# Habits show in a few runs, and decoding every packet of every run would double the job's time.
+# Choices show in a few runs, and decoding every packet of every run would double the job's time.
 _STEPS_FOR_CHOICES = 2000
 _Update = tuple[str, ...]
 
@@ -58,6 +58,14 @@ class Contrast:
     def differs(self) -> bool:
         return any(not found.explained for found in self.updates.values())
 
+    def problems(self) -> list[str]:
+        """The differences that fail the job although no run fails, for its summary."""
+        return [
+            f"{_name(found.run)}, step {found.step}: the two clients' stateUpdate differs"
+            for found in self.updates.values()
+            if not found.explained
+        ]
+
     def add(self, run: Record, steps: Iterable[Record], result: Record) -> None:
         """`steps` is read more than once."""
         verdict, players = result["verdict"], set(run["actors"].values())
@@ -73,7 +81,7 @@ class Contrast:
         wanted = _STEPS_FOR_CHOICES - self._sampled if self.suite in (0, run["suite"]) else 0
         sample = list(islice(steps, wanted))
         last, self._last = self._last, _Solo(who, run, verdict, sample, _state_updates(steps))
-        if last and last.cell == self._last.cell:
+        if last and last.label != who and last.cell == self._last.cell:
             self._compare(last, self._last)
 
     def _compare(self, a: _Solo, b: _Solo) -> None:
@@ -83,6 +91,9 @@ class Contrast:
         self._sampled += both
         for solo in (a, b):
             self.choices.add(solo.run, solo.sample[:both])
+        # A client that failed, or lacks a feature, may have put something else in its packets.
+        if a.verdict == b.verdict == "pass":
+            self.choices.add_sizes({solo.label: solo.sample for solo in (a, b)})
         explained = "unsupported" in (a.verdict, b.verdict)
         for step in sorted(a.updates.keys() & b.updates.keys()):
             self.updates_compared += 1

@@ -5,6 +5,7 @@ from itertools import zip_longest
 from typing import Any
 
 from mls_driver.mls.codec import Codec, DecodeError, Field
+from mls_driver.text import clipped
 from mls_driver.transcript.packets import children, codec_for, join, show
 from mls_driver.transcript.records import PACKETS, Record
 
@@ -27,7 +28,7 @@ def brief(value: Any) -> str:
     if value is None:
         return "absent"
     text = value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
-    return text[:100] + "..." * (len(text) > 100)
+    return clipped(text, 100)
 
 
 def equal(path: str, old: Any, new: Any) -> None:

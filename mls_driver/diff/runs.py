@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from itertools import groupby, zip_longest
 from typing import Any
 
+from mls_driver.diff.added import without_added
+from mls_driver.diff.choices import welcomes_nobody
 from mls_driver.diff.equality import Mismatch, brief, equal, equal_packets, hex_bytes
 from mls_driver.diff.meaning import Meaning
 from mls_driver.diff.relations import Relations
@@ -23,6 +25,9 @@ _PROPOSAL_LISTS = ("by_reference", "proposal")
 _PRIVATE = re.compile(r"(state|transaction|state_or_transaction|reinit|signer)_id|\w+_priv")
 _VARIABLE = re.compile(r"[0-9a-fA-F]{8,}|\d{5,}")
 _DECISIVE = ("verdict", "step", "scriptStep", "rule", "rpc")
+_DECISIVE_IF_RECORDED = ("kind", "packet", "limit", "choice")
+# A run's number is no part of what happened in it.
+_ANY_STEP, _ANY_RESULT = {"type": "step", "run": 0}, {"type": "result", "run": 0}
 
 
 @dataclass(frozen=True)
@@ -111,8 +116,11 @@ class _Walk:
                 if a.get(part) != b.get(part):
                     equal_packets(part, a.get(part, {}), b.get(part, {}))
                     equal(part, a.get(part), b.get(part))
-            equal("", a | {"run": 0}, b | {"run": 0})
-        equal("result", self.old.result | {"run": 0}, self.new.result | {"run": 0})
+            if a != b:
+                equal("", *without_added(a | _ANY_STEP, b | _ANY_STEP))
+        old, new = self.old.result | _ANY_RESULT, self.new.result | _ANY_RESULT
+        equal("result", *without_added(old, new))
+        self._further_findings()
 
     def by_meaning(self) -> None:
         old, new = self.old, self.new
@@ -161,7 +169,7 @@ class _Walk:
         elif a and b:
             self._sent.introduce(a, b)
             self.meaning.packet(path, codec_for(name), a, b)
-        elif name == "welcome" and _welcomes_nobody(a or b):
+        elif name == "welcome" and welcomes_nobody(a or b):
             self.choose("empty Welcome", path, brief(old), brief(new))
         elif a or b:
             raise Mismatch(path, brief(old), brief(new))
@@ -173,7 +181,7 @@ class _Walk:
         if "content" in old and "content" in new:
             contents = (bytes.fromhex(side["content"]) for side in (old, new))
             self.meaning.packet(path, AuthenticatedContent.codec, *contents)
-        if old["padding"] != new["padding"]:
+        if "padding" in old and "padding" in new and old["padding"] != new["padding"]:
             self.choose("padding", path, *(f"{side['padding']} bytes" for side in (old, new)))
 
     def _optional(self, old: Record, new: Record) -> None:
@@ -237,6 +245,10 @@ class _Walk:
             equal(f"result.{key}", old.get(key), new.get(key))
         if not same_runner:
             return
+        for key in _DECISIVE_IF_RECORDED:
+            if key in old and key in new:
+                equal(f"result.{key}", old[key], new[key])
+        self._further_findings()
         casts = self.old.run["actors"], self.new.run["actors"]
         for key in ("blame", "client", "sender", "receiver"):
             labels = old.get(key), new.get(key)
@@ -246,6 +258,17 @@ class _Walk:
         messages = [side.get("message", "") for side in (old, new)]
         if _gist(messages[0]) != _gist(messages[1]):
             self.choose("wording", "result.message", *map(brief, messages))
+
+    def _further_findings(self) -> None:
+        """A result with a `kind` is from a version that would have listed them."""
+        results = self.old.result, self.new.result
+        if all("kind" in result for result in results):
+            old, new = ([_outline(x) for x in result.get("others", ())] for result in results)
+            equal("result.others", old, new)
+
+
+def _outline(other: Record) -> Record:
+    return {key: other.get(key) for key in (*_DECISIVE, "kind")}
 
 
 _Sequence = Iterator[tuple[int, Record]]
@@ -275,7 +298,10 @@ def _scripted(step: Record) -> list[Record]:
 
 
 def _gist_of_call(call: Record | None) -> str | None:
-    return (call and f"{call['rpc']} at {call['actor']}{', refused' * ('error' in call)}") or None
+    if call is None:
+        return None
+    gist = f"{call['rpc']} at {call['actor']}"
+    return f"{gist}, refused" if "error" in call else gist
 
 
 def _ending(recorded: RecordedRun) -> str:
@@ -299,11 +325,6 @@ def _message(data: bytes) -> MLSMessage | None:
         return MLSMessage.decode(data)
     except DecodeError:
         return None
-
-
-def _welcomes_nobody(data: bytes) -> bool:
-    message = _message(data)
-    return bool(message and message.welcome and not message.welcome.secrets)
 
 
 def _vantage(group_info: str | None) -> tuple[int, int] | None:

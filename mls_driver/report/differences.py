@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from mls_driver.diff.align import Finding
+from mls_driver.diff.align import Compared
 from mls_driver.diff.runs import Difference
 from mls_driver.report.text import plural, run_title
 from mls_driver.text import printable
@@ -32,10 +32,10 @@ class DiffView:
     def different(self) -> bool:
         return bool(self._differing or (self._strict and self._topics))
 
-    def add(self, finding: Finding) -> Iterator[str]:
-        subject, comparison = finding.subject, finding.comparison
+    def add(self, compared: Compared) -> Iterator[str]:
+        subject, comparison = compared.subject, compared.comparison
         self._counts[subject["type"]] += 1
-        self._skipped += finding.skipped and not comparison.difference
+        self._skipped += compared.skipped and not comparison.difference
         self._sealed += comparison.sealed
         self._unknown += comparison.unknown
         for choice in comparison.choices:
@@ -52,9 +52,8 @@ class DiffView:
         if self._differing > _SHOWN and not self._verbose:
             yield f"... and {self._differing - _SHOWN:,} more; -v lists them\n"
         if self._topics:
-            yield "Legitimate choices that differ" + " (--strict fails on them)" * (
-                not self._strict
-            )
+            hint = "" if self._strict else " (--strict fails on them)"
+            yield f"Legitimate choices that differ{hint}"
         for topic, count in self._topics.items():
             yield f"  {topic}, in {plural(count, 'run')}; the first:"
             yield from (f"    {line}" for line in self._lines(*self._examples[topic]))
@@ -70,7 +69,7 @@ class DiffView:
         yield self._conclusion()
 
     def _conclusion(self) -> str:
-        nouns = {"run": "run", "fault": "fault cell", "summary": "summary"}
+        nouns = {"run": "run", "fault": "fault cell", "finding": "finding", "summary": "summary"}
         total = " and ".join(plural(count, nouns[kind]) for kind, count in self._counts.items())
         if self._differing:
             return f"Different: {self._differing:,} of {total}."
@@ -99,4 +98,4 @@ def _title(subject: Record) -> str:
         return f"run {subject['run']}: {run_title(subject).lstrip('/')}"
     if subject["type"] == "fault":
         return f"fault {subject['fault']} on {subject['client']}"
-    return "summary"
+    return f"finding {subject['id']}" if subject["type"] == "finding" else "summary"

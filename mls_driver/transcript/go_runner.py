@@ -9,10 +9,11 @@ from typing import Any, NotRequired, TextIO, TypedDict
 from mls_driver.interface import RPCS, recode_bytes
 from mls_driver.transcript.recorded import MAX_LINE, RecordedRun, Steps
 from mls_driver.transcript.records import OUTPUT_OF, Record, Verdict
-from mls_driver.transcript.shapes import ShapeError, check, check_record
+from mls_driver.transcript.shapes import LOG_ADVICE, ShapeError, check, check_record
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _UNFINISHED = re.compile(r"[\w.+\\-]{0,8}")  # the start of a word, a number or an escape
+_LOG_LINE = re.compile(r"\d{4}[/-]\d\d[/-]\d\d[ T]\d\d:\d\d")  # as Go's log package starts one
 _STATUS = re.compile(r"rpc error: code = (\w+)")
 _VERDICTS = {"Unimplemented": "unsupported", "Unavailable": "error", "DeadlineExceeded": "error"}
 _ADDED = ("verdict", "blame", "rule", "section")
@@ -74,12 +75,18 @@ class Cursor:
         if not found:
             raise EOFError
         if found not in allowed:
+            self._refuse_log_line()
             raise ShapeError(f"expected {' or '.join(map(repr, allowed))}, found {found!r}")
         self._move(self._at + 1)
         return found
 
+    def _refuse_log_line(self) -> None:
+        if _LOG_LINE.match(self._text, self._text.rfind("\n", 0, self._at) + 1):
+            raise ShapeError(f"a log line is mixed into the Go runner's JSON; {LOG_ADVICE}")
+
     def value(self) -> Any:
-        self.peek()
+        if self.peek().isdigit():  # its date would pass for a number
+            self._refuse_log_line()
         while True:
             try:
                 value, end = self._decode(self._text, self._at)
@@ -88,6 +95,7 @@ class Cursor:
                     "Unterminated"
                 ):
                     self._move(error.pos)
+                    self._refuse_log_line()
                     raise
             else:
                 if end < len(self._text):  # else a number might go on
@@ -129,8 +137,10 @@ def read_runs(cursor: Cursor) -> Iterator[RecordedRun]:
             for _ in cursor.items():
                 yield _read_run(cursor, script, number)
                 number += 1
-    if cursor.peek():
+    if cursor.peek() == "{":
         raise ShapeError("more follows the Go runner's JSON; give each output its own file")
+    if cursor.peek():
+        raise ShapeError(f"log lines or other text follow the Go runner's JSON; {LOG_ADVICE}")
 
 
 def _read_run(cursor: Cursor, script: str, number: int) -> RecordedRun:

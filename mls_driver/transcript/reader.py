@@ -13,13 +13,15 @@ from mls_driver.errors import InputError
 from mls_driver.text import unzipped
 from mls_driver.transcript.recorded import MAX_LINE, RecordedRun, Steps
 from mls_driver.transcript.records import FORMAT, RECORDS, Record
-from mls_driver.transcript.shapes import ShapeError, check_record
+from mls_driver.transcript.shapes import LOG_ADVICE, ShapeError, check_record
 from mls_driver.transcript.writer import decode
 
 __all__ = ["RecordedRun", "Transcript", "open_transcript"]
 
 _GO_START = re.compile(r'\s*\{\s*"scripts"\s*:')
 _START = 256  # characters that tell the two formats apart
+_LATE_START = re.compile(r'(?P<go>"scripts":\s*\{)|\{"type":\s*"header"')
+_LOG = 16 << 20  # the characters of log that are searched for it
 _HINT = "a transcript is what `mls-driver run -o FILE` or the Go runner writes"
 
 
@@ -39,12 +41,14 @@ class Transcript:
         self.line = 1  # of the record that was read last
         self._stream = stream
         self._whole = 0
+        self._has_header = False
         with self._located():
             start = stream.read(_START)
             if _GO_START.match(start):
                 self.header: Record = {"type": "header", "format": "go-runner", "clients": {}}
                 self._items = self._go_items(start)
             else:
+                start += stream.readline(MAX_LINE)
                 self._records = self._parsed(start)
                 self.header = self._read_header(start)
                 self._items = self._own_items()
@@ -99,7 +103,7 @@ class Transcript:
         )
 
     def _lines(self, start: str) -> Iterator[str]:
-        yield from io.StringIO(start + self._stream.readline(MAX_LINE))
+        yield from io.StringIO(start)
         while line := self._stream.readline(MAX_LINE):
             yield line
 
@@ -113,7 +117,10 @@ class Transcript:
             try:
                 record = decode(text)
             except json.JSONDecodeError:
-                if text.endswith("\n") or self.summary or not text.startswith("{"):
+                is_record = text.lstrip().startswith("{")
+                if self._has_header and not is_record:
+                    raise ShapeError(f"not JSON, but perhaps a log line; {LOG_ADVICE}") from None
+                if text.endswith("\n") or self.summary or not is_record:
                     raise
                 return  # the writer was stopped within this line
             yield record, len(text)
@@ -126,14 +133,25 @@ class Transcript:
         except StopIteration:
             raise ShapeError("the file ends before its header does") from None
         except json.JSONDecodeError:
-            raise ShapeError(f"not a line of JSON; {_HINT}") from None
+            raise self._wrong_start(start, "not a line of JSON") from None
         if type(header) is not dict or header.get("type") != "header":
-            raise ShapeError(f"not a header record; {_HINT}")
+            raise self._wrong_start(start, "not a header record")
         if header.get("format") != FORMAT:
             found = json.dumps(header.get("format"))[:80]
             raise ShapeError(f"unknown format {found}; this version of mls-driver reads {FORMAT}")
         check_record(header)
+        self._has_header = True
         return header
+
+    def _wrong_start(self, start: str, problem: str) -> ShapeError:
+        """Looks further on, since the commonest cause is a log in front of a good recording."""
+        text = start + self._stream.read(_LOG)
+        if found := _LATE_START.search(text):
+            what = "the Go runner's JSON" if found["go"] else "a transcript"
+            line = text.count("\n", 0, found.start()) + 1
+            problem = f"there are log lines or other text before {what}, which is at line {line}"
+            return ShapeError(f"{problem}; {LOG_ADVICE}")
+        return ShapeError(f"{problem}; {_HINT}")
 
     def _own_items(self) -> Iterator[RecordedRun | Record]:
         run: Record | None = None

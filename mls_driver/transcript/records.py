@@ -116,9 +116,10 @@ class Note(TypedDict):
 
 
 class Opened(TypedDict):
-    """What the referee found inside a PrivateMessage."""
+    """What the referee found inside a PrivateMessage or a Welcome."""
 
-    padding: int
+    padding: NotRequired[int]
+    groupInfo: NotRequired[str]  # the GroupInfo of a Welcome, in hex
     content: NotRequired[str]  # the AuthenticatedContent of a handshake message, in hex
 
 
@@ -143,12 +144,16 @@ class StepRecord(TypedDict):
     action: str
     actor: str | None
     label: NotRequired[str]
+    force_path: NotRequired[bool]  # the script asked for a path
+    inputs: NotRequired[dict[str, int]]  # for each packet that it takes, the step that made it
     outputs: dict[str, Any]
     calls: list[CallRecord]
     opened: NotRequired[dict[str, Opened]]  # by the name of the output
     # The ratchet tree that the step led to, in array order: a leaf's identity, a parent's
     # unmerged leaves, or null for a blank.
     tree: NotRequired[list[str | list[int] | None]]
+    tree_from: NotRequired[int]  # the step that holds the tree from which this one started
+    changed: NotRequired[list[int]]  # the nodes in which `tree` differs from that one
     observed: NotRequired[dict[str, str]]  # `groupInfo` and `ratchetTree`, as the referee asked
     notes: NotRequired[list[Note]]
 
@@ -168,6 +173,7 @@ class Diagnosis(TypedDict, total=False):
     sender: str  # the clients between which the message in question travelled
     receiver: str
     packet: str  # which kind of packet is at issue
+    packet_step: int  # the step whose outputs hold it
     field: str
     expected: str
     found: str

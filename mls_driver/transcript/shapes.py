@@ -7,6 +7,8 @@ import msgspec
 
 from mls_driver.transcript.records import PACKETS, RECORDS, UNKNOWN, Record
 
+LOG_ADVICE = "remove what is not JSON, or save standard output alone, without 2>&1"
+
 _MAX_DEPTH = 16
 
 # How msgspec's messages name each type of JSON, and how ours do.
@@ -126,7 +128,8 @@ def _check_packets(step: Record) -> None:
     for name, packet in step.get("observed", {}).items():
         _check_hex(packet, "observed", name)
     for name, opened in step.get("opened", {}).items():
-        _check_hex(opened.get("content", ""), "opened", name, "content")
+        for part in ("content", "groupInfo"):
+            _check_hex(opened.get(part, ""), "opened", name, part)
 
 
 def _check_hex(value: Any, *path: str) -> None:

@@ -1,6 +1,7 @@
 import gzip
 import json
 import random
+import re
 import subprocess
 import sys
 import tracemalloc
@@ -142,6 +143,22 @@ def test_a_wrong_record_is_named_by_line_and_field(tmp_path, path, value, messag
 def test_other_files_are_refused_with_the_cause(tmp_path, content, message):
     (tmp_path / "t").write_bytes(content)
     assert message in problem(tmp_path / "t")
+
+
+def test_log_lines_round_a_recording_are_named_as_the_cause(tmp_path, go):
+    log = "2027/01/02 10:00:00 Connecting to localhost:50051\n"
+    for original in (go, STORED):
+        lines = original.read_text().splitlines(keepends=True)
+        stamped = [f"2027-01-02T10:00:00Z {line}" for line in lines]
+        for mixed in (
+            [log * 40, *lines],
+            ['{"level":"info"}\n', *lines],
+            [*lines, "exit status 1\n"],
+            *([*lines[:at], log, *lines[at:]] for at in range(2, 14)),
+            stamped,
+        ):
+            (tmp_path / "t").write_text("".join(mixed))
+            assert re.search("log line.*without 2>&1", problem(tmp_path / "t"))
 
 
 def test_a_missing_file_and_a_folder_are_refused(tmp_path):

@@ -1,0 +1,39 @@
+"""Leaves out of a comparison the fields that one recording is too old to have.
+
+Within one format, a version may add fields. A golden must go on matching when that is all.
+"""
+
+from mls_driver.transcript.records import Record
+
+# The fields of the first release. If only one side has one of these, the sides really differ.
+_FIRST = {
+    "step": "type run index action actor label outputs calls opened tree observed notes",
+    "calls": "actor rpc error request response probe",
+    "notes": "message client rule section",
+    "opened": "commit proposal ciphertext",
+    "inside": "padding content",
+    "result": "type run verdict step scriptStep blame rule section message client rpc said sender"
+    " receiver field expected found reruns known log calls",
+    "fault": "type fault client outcome verdict rule section level kind summary expected reason"
+    " majority trials suite handshake packet message known log rerun",
+}
+_FIELDS = {place: frozenset(names.split()) for place, names in _FIRST.items()}
+
+
+def without_added(old: Record, new: Record) -> tuple[Record, Record]:
+    """Two steps, results or faults, each without the later fields that the other lacks."""
+    return _trimmed(old["type"], old, new), _trimmed(old["type"], new, old)
+
+
+def _trimmed(place: str, mine: Record, other: Record) -> Record:
+    kept = {key: mine[key] for key in mine if key in other or key in _FIELDS[place]}
+    if place == "opened":
+        return {name: _trimmed("inside", kept[name], other.get(name, {})) for name in kept}
+    if place not in ("step", "result"):
+        return kept
+    for key in _FIELDS[place] & {"calls", "notes"}:
+        if len(kept.get(key, ())) == len(other.get(key, ())) > 0:
+            kept[key] = [_trimmed(key, a, b) for a, b in zip(kept[key], other[key], strict=True)]
+    if place == "step":
+        kept["opened"] = _trimmed("opened", mine.get("opened", {}), other.get("opened", {}))
+    return kept
