@@ -53,6 +53,8 @@ OUTPUT_OF = {
 class ClientEntry(TypedDict, total=False):
     name: str
     suites: list[int]
+    numbering: dict[str, dict[str, str]]  # the parts of each suite above 7 that is explained
+    adopts: bool  # it takes the numbering of the other clients in a run
     spec: str
     launch: str
     directory: str
