@@ -1,8 +1,7 @@
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from collections.abc import Iterable as _Iterable, Mapping as _Mapping
-from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -36,7 +35,7 @@ class CreateGroupRequest(_message.Message):
     cipher_suite: int
     encrypt_handshake: bool
     identity: bytes
-    def __init__(self, group_id: _Optional[bytes] = ..., cipher_suite: _Optional[int] = ..., encrypt_handshake: _Optional[bool] = ..., identity: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, group_id: _Optional[bytes] = ..., cipher_suite: _Optional[int] = ..., encrypt_handshake: bool = ..., identity: _Optional[bytes] = ...) -> None: ...
 
 class CreateGroupResponse(_message.Message):
     __slots__ = ("state_id",)
@@ -78,7 +77,7 @@ class JoinGroupRequest(_message.Message):
     encrypt_handshake: bool
     identity: bytes
     ratchet_tree: bytes
-    def __init__(self, transaction_id: _Optional[int] = ..., welcome: _Optional[bytes] = ..., encrypt_handshake: _Optional[bool] = ..., identity: _Optional[bytes] = ..., ratchet_tree: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, transaction_id: _Optional[int] = ..., welcome: _Optional[bytes] = ..., encrypt_handshake: bool = ..., identity: _Optional[bytes] = ..., ratchet_tree: _Optional[bytes] = ...) -> None: ...
 
 class JoinGroupResponse(_message.Message):
     __slots__ = ("state_id", "epoch_authenticator")
@@ -110,7 +109,7 @@ class ExternalJoinRequest(_message.Message):
     identity: bytes
     remove_prior: bool
     psks: _containers.RepeatedCompositeFieldContainer[PreSharedKey]
-    def __init__(self, group_info: _Optional[bytes] = ..., ratchet_tree: _Optional[bytes] = ..., encrypt_handshake: _Optional[bool] = ..., identity: _Optional[bytes] = ..., remove_prior: _Optional[bool] = ..., psks: _Optional[_Iterable[_Union[PreSharedKey, _Mapping]]] = ...) -> None: ...
+    def __init__(self, group_info: _Optional[bytes] = ..., ratchet_tree: _Optional[bytes] = ..., encrypt_handshake: bool = ..., identity: _Optional[bytes] = ..., remove_prior: bool = ..., psks: _Optional[_Iterable[_Union[PreSharedKey, _Mapping]]] = ...) -> None: ...
 
 class ExternalJoinResponse(_message.Message):
     __slots__ = ("state_id", "commit", "epoch_authenticator")
@@ -128,7 +127,7 @@ class GroupInfoRequest(_message.Message):
     EXTERNAL_TREE_FIELD_NUMBER: _ClassVar[int]
     state_id: int
     external_tree: bool
-    def __init__(self, state_id: _Optional[int] = ..., external_tree: _Optional[bool] = ...) -> None: ...
+    def __init__(self, state_id: _Optional[int] = ..., external_tree: bool = ...) -> None: ...
 
 class GroupInfoResponse(_message.Message):
     __slots__ = ("group_info", "ratchet_tree")
@@ -306,7 +305,7 @@ class CommitRequest(_message.Message):
     by_value: _containers.RepeatedCompositeFieldContainer[ProposalDescription]
     force_path: bool
     external_tree: bool
-    def __init__(self, state_id: _Optional[int] = ..., by_reference: _Optional[_Iterable[bytes]] = ..., by_value: _Optional[_Iterable[_Union[ProposalDescription, _Mapping]]] = ..., force_path: _Optional[bool] = ..., external_tree: _Optional[bool] = ...) -> None: ...
+    def __init__(self, state_id: _Optional[int] = ..., by_reference: _Optional[_Iterable[bytes]] = ..., by_value: _Optional[_Iterable[_Union[ProposalDescription, _Mapping]]] = ..., force_path: bool = ..., external_tree: bool = ...) -> None: ...
 
 class CommitResponse(_message.Message):
     __slots__ = ("commit", "welcome", "ratchet_tree")
@@ -374,7 +373,7 @@ class ReInitWelcomeRequest(_message.Message):
     key_package: _containers.RepeatedScalarFieldContainer[bytes]
     force_path: bool
     external_tree: bool
-    def __init__(self, reinit_id: _Optional[int] = ..., key_package: _Optional[_Iterable[bytes]] = ..., force_path: _Optional[bool] = ..., external_tree: _Optional[bool] = ...) -> None: ...
+    def __init__(self, reinit_id: _Optional[int] = ..., key_package: _Optional[_Iterable[bytes]] = ..., force_path: bool = ..., external_tree: bool = ...) -> None: ...
 
 class CreateSubgroupResponse(_message.Message):
     __slots__ = ("state_id", "welcome", "ratchet_tree", "epoch_authenticator")
@@ -412,7 +411,7 @@ class CreateBranchRequest(_message.Message):
     key_packages: _containers.RepeatedScalarFieldContainer[bytes]
     force_path: bool
     external_tree: bool
-    def __init__(self, state_id: _Optional[int] = ..., group_id: _Optional[bytes] = ..., extensions: _Optional[_Iterable[_Union[Extension, _Mapping]]] = ..., key_packages: _Optional[_Iterable[bytes]] = ..., force_path: _Optional[bool] = ..., external_tree: _Optional[bool] = ...) -> None: ...
+    def __init__(self, state_id: _Optional[int] = ..., group_id: _Optional[bytes] = ..., extensions: _Optional[_Iterable[_Union[Extension, _Mapping]]] = ..., key_packages: _Optional[_Iterable[bytes]] = ..., force_path: bool = ..., external_tree: bool = ...) -> None: ...
 
 class HandleBranchRequest(_message.Message):
     __slots__ = ("state_id", "transaction_id", "welcome", "ratchet_tree")
