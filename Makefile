@@ -4,8 +4,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 BC := .build/bouncycastle
+LOWEST := .build/lowest
+PROTOC := .build/protoc
 
-.PHONY: run test lint proto golden interop bench bench-wide clean
+.PHONY: run test test-lowest data lint proto golden interop bench bench-wide clean
 
 run: $(VENV)/.runtime
 	@$(BIN)/mls-driver run configs/basic.json --script hello --format text
@@ -13,15 +15,27 @@ run: $(VENV)/.runtime
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest -n auto $(ARGS)
 
+# The working group's data for the tests. FROM is a copy of their repository, if you have one.
+data:
+	$(PYTHON) -m tests.outside_data $(if $(FROM),"$(FROM)")
+
+# The tests that lean most on the dependencies, on the lowest versions that we declare.
+test-lowest: $(LOWEST)/.installed
+	$(LOWEST)/bin/python -m pytest -q tests/mls tests/builtin tests/clients/test_remote.py \
+		tests/cli/test_main.py tests/transcript/test_reader.py tests/transcript/test_repeats.py $(ARGS)
+
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-proto: $(VENV)/.dev
-	$(BIN)/python -m grpc_tools.protoc -Imls_driver/interface=proto --python_out=. --pyi_out=. \
-		mls_driver/interface/mls_client.proto
+# A later generator writes code that refuses protobuf 5. This one has wheels up to Python 3.12.
+proto:
+	$(PYTHON) -m venv $(PROTOC)
+	$(PROTOC)/bin/python -m pip install --quiet --disable-pip-version-check grpcio-tools==1.64.3
+	$(PROTOC)/bin/python -m grpc_tools.protoc -Imls_driver/interface=proto --python_out=. \
+		--pyi_out=. mls_driver/interface/mls_client.proto
 
 # Record the golden transcripts anew, after a deliberate change to the embedded client's bytes.
 RECORD = $(BIN)/mls-driver run --quiet --seed 1 -o tests/golden
@@ -56,6 +70,13 @@ $(VENV)/.runtime: pyproject.toml | $(BIN)/python
 $(VENV)/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	@touch $@ $(VENV)/.runtime
+
+$(LOWEST)/.installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(PYTHON) tests/lowest.py > $(LOWEST)/pins.txt
+	$(LOWEST)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile \
+		--constraint $(LOWEST)/pins.txt --editable . cryptography-vectors jsonschema pyhpke pytest
+	@touch $@
 
 $(BC)/Launcher.class: interop/bouncycastle/pom.xml interop/bouncycastle/Launcher.java
 	rm -rf $(BC)

@@ -5,14 +5,31 @@ from pathlib import Path
 
 import pytest
 
+from tests import outside_data
+
 
 @pytest.fixture(scope="session")
 def data():
     """The folder with the working group's configs and vectors."""
-    place = os.environ.get("MLS_INTEROP_DATA")
-    if not place:
-        pytest.skip("MLS_INTEROP_DATA does not name the working group's configs and vectors")
-    return Path(place).resolve()
+    if place := os.environ.get("MLS_INTEROP_DATA"):
+        return Path(place).resolve()
+    if not outside_data.FOLDER.is_dir():
+        pytest.skip("this needs the working group's data, which `make data` gets")
+    return outside_data.FOLDER
+
+
+@pytest.fixture(scope="session")
+def cases(data):
+    """Further inputs, which are neither ours nor among the working group's data."""
+    if not (data / "cases").is_dir():
+        pytest.skip("this needs a folder `cases` in MLS_INTEROP_DATA, which is not public")
+    return data / "cases"
+
+
+@pytest.fixture(scope="session")
+def go_output():
+    """Our recording of the Go runner: mlspp on welcome_join.json, suite 1, public handshakes."""
+    return Path(__file__).parent / "samples" / "go-runner-output.json"
 
 
 @pytest.fixture(scope="session")

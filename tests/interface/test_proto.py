@@ -9,13 +9,16 @@ from mls_driver.interface import RPCS, from_json, pb, to_json
 from tests.driving import ROOT
 
 
+def compile_proto(folder, out):
+    protoc = [sys.executable, "-m", "grpc_tools.protoc", f"-I{folder}", f"-o{out}"]
+    subprocess.run([*protoc, "mls_client.proto"], check=True)
+    return descriptor_pb2.FileDescriptorSet.FromString(out.read_bytes()).file[0]
+
+
 @pytest.fixture(scope="module")
 def compiled(tmp_path_factory):
     """proto/mls_client.proto, as protoc reads it."""
-    out = tmp_path_factory.mktemp("proto") / "set"
-    protoc = [sys.executable, "-m", "grpc_tools.protoc", f"-I{ROOT / 'proto'}", f"-o{out}"]
-    subprocess.run([*protoc, "mls_client.proto"], check=True)
-    return descriptor_pb2.FileDescriptorSet.FromString(out.read_bytes()).file[0]
+    return compile_proto(ROOT / "proto", tmp_path_factory.mktemp("proto") / "set")
 
 
 def outline(file):
@@ -37,8 +40,13 @@ def outline(file):
     }
 
 
-def test_the_proto_is_the_standard_interface(compiled, data):
-    assert outline(compiled) == json.loads((data / "interface.json").read_text())
+def test_the_proto_is_the_standard_interface(compiled, data, tmp_path):
+    """The data has the working group's .proto file, or an outline of it."""
+    if (data / "proto").is_dir():
+        standard = outline(compile_proto(data / "proto", tmp_path / "set"))
+    else:
+        standard = json.loads((data / "interface.json").read_text())
+    assert outline(compiled) == standard
 
 
 def test_the_generated_module_is_current(compiled):
