@@ -11,11 +11,11 @@ import zlib
 from collections import Counter, deque
 from typing import Any
 
+from mls_driver.decode.fields import field_outline
 from mls_driver.diff.equality import hex_bytes
 from mls_driver.job.summary import FAILING
 from mls_driver.mls.codec import Codec, DecodeError
 from mls_driver.mls.messages import AuthenticatedContent, MLSMessage
-from mls_driver.report.fields import field_outline
 from mls_driver.transcript.packets import as_text, codec_for, packets
 from mls_driver.transcript.reader import RecordedRun
 from mls_driver.transcript.records import Record

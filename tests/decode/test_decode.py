@@ -4,12 +4,14 @@ import random
 
 import pytest
 
+from mls_driver.decode.checks import Known, check
+from mls_driver.decode.packets import find_packets
+from mls_driver.decode.recognise import STRUCTS, recognise
 from mls_driver.errors import InputError
+from mls_driver.mls.codec import opaque
 from mls_driver.mls.leaves import basic
-from mls_driver.mls.messages import GroupInfo, unwrap, wrap
+from mls_driver.mls.messages import Add, GroupInfo, PublicMessage, unwrap, wrap
 from mls_driver.mls.nodes import Extension, KeyPackage
-from mls_driver.report.decoding import STRUCTS, examine, parse
-from mls_driver.report.fields import field_json, field_lines
 from tests.recordings import record, runs, step, story
 
 
@@ -51,12 +53,12 @@ def test_bare_structs_are_recognised(packets):
         "leaf-node": package.leaf_node.wire,
         "group-info": packets["groupInfo"][4:],
     }.items():
-        assert parse(data, None, "").name == name
+        assert recognise(data).roots[0].name == name
 
 
 def test_a_tree_is_drawn_alone_and_inside_a_group_info(cli, packets):
     for name in ("ratchetTree", "groupInfo"):
-        drawing = cli("decode", packets[name].hex()).stdout.partition("\n\n")[2].splitlines()
+        drawing = cli("decode", packets[name].hex()).stdout.split("\n\n")[1].splitlines()
         assert [line.partition(" key ")[0] for line in drawing] == [
             "      ┌─ 0 leaf 0: ana (commit)",
             "   ┌─ 1 blank",
@@ -122,27 +124,78 @@ def test_an_identity_cannot_act_on_the_terminal(cli, packets):
 
 
 def test_nothing_but_input_errors_come_of_damaged_packets(packets):
-    chance, shown = random.Random(0), 0
-    for _ in range(1500):
+    chance, whole, damaged = random.Random(0), 0, 0
+    for _ in range(500):
         data = bytearray(chance.choice(list(packets.values())))
         data[chance.randrange(len(data))] = chance.choice([0, 1, 2, 0x40, 0x80, 0xFF])
-        data = bytes(data[: chance.choice([None, None, 1, 2, 40])])
+        data = bytes(data[: chance.choice([None, None, None, 1, 2, 40])])
+        struct = chance.choice([None] * 60 + list(STRUCTS))
         try:
-            root = parse(data, chance.choice([None] * 30 + list(STRUCTS)), "")
+            (packet,) = find_packets(data.hex().encode(), struct, "")
         except InputError as error:
-            assert "at offset" in str(error)
+            assert "no MLS struct" in str(error)
             continue
-        examine(root)
-        shown += bool(list(field_lines(root, 8)) and json.dumps(field_json(root)))
-    assert shown > 100
+        checked = check(packet.reading.roots, Known(0))
+        assert list(packet.lines(checked, 8)) and json.dumps(packet.json(checked))
+        assert all("offset" in problem for problem in packet.problems)
+        whole, damaged = whole + (not packet.problems), damaged + bool(packet.problems)
+    assert whole > 100 and damaged > 100
 
 
 def test_a_message_that_is_cut_short_is_not_taken_for_another_struct(packets):
-    named = set()
     for name in ("keyPackage", "proposal", "commit", "welcome", "groupInfo"):
-        for size in range(1, len(packets[name])):
-            try:
-                parse(packets[name][:size], None, "x")  # a few cuts do leave some whole struct
-            except InputError as error:
-                named.add(error.problems[0].split(": ")[1])
-    assert named == {"malformed message"}
+        data = packets[name]
+        for size in [*range(7, 48), *range(48, len(data), 23)]:
+            reading = recognise(data[:size])
+            assert (reading.roots[0].name, reading.start) == ("message", 0), (name, size)
+            assert reading.error
+
+
+def test_an_add_that_is_cut_after_its_key_package_is_still_a_message(packets):
+    message, package = unwrap(packets["proposal"], PublicMessage), packets["keyPackage"][4:]
+    content = message.content.replace(proposal=Add(KeyPackage.decode(package)))
+    data = wrap(message.replace(content=content))
+    reading = recognise(data[: data.index(package) + len(package)])
+    assert (reading.roots[0].name, reading.error.field) == ("message", "public_message.signature")
+
+
+def test_random_bytes_are_not_called_a_packet():
+    chance = random.Random(1)
+    readings = [recognise(chance.randbytes(chance.choice([32, 64, 300]))) for _ in range(60)]
+    assert readings == [None] * 60
+
+
+@pytest.mark.parametrize("prefix", [b"\x1a", b"\0\1\x1b\0", b"\0\0\0\1\x2a\x0a\xa7\2"])
+def test_a_packet_is_found_behind_an_applications_framing(packets, prefix):
+    for name, data in {
+        "message": packets["commit"],
+        "key-package": packets["keyPackage"][4:],
+        "tree": packets["ratchetTree"],
+    }.items():
+        reading = recognise(prefix + data)
+        assert (reading.roots[0].name, reading.start, reading.error) == (name, len(prefix), None)
+
+
+def test_packets_that_follow_one_another_are_each_shown(packets):
+    reading = recognise(b"\x1c" + packets["commit"] + packets["welcome"][4:])
+    found = [(root.name, root.offset) for root in reading.roots]
+    assert found == [("message", 1), ("welcome", 1 + len(packets["commit"]))]
+    listed = recognise(opaque(packets["proposal"] * 3))
+    assert (listed.roots[0].name, len(listed.roots[0].value)) == ("messages", 3)
+
+
+def test_a_damaged_struct_is_shown_up_to_the_damage(cli, packets):
+    data = packets["keyPackage"][4:]
+    at = data.index(b"\xff" * 8) + 8
+    done = cli("decode", (data[:at] + b"\xff" + data[at:]).hex())
+    assert done.returncode == 2
+    assert "A damaged KeyPackage" in done.stdout and 'identity: "ben"' in done.stdout
+    assert done.stdout.splitlines()[-1].split() == [str(at), "extensions:", "cannot", "be", "read"]
+    assert f"malformed key-package: at offset {at}, in leaf_node.extensions" in done.stderr
+
+
+def test_a_tree_that_is_cut_short_shows_the_nodes_that_are_there(cli, packets):
+    done = cli("decode", "--json", packets["ratchetTree"][:-40].hex())
+    nodes = json.loads(done.stdout)["tree"]
+    assert nodes[4]["leaf_node"]["credential"]["identity"] == b"cat".hex()
+    assert nodes[6]["leaf_node"]["signature"] is None

@@ -30,7 +30,8 @@ def _node(subtree: Subtree) -> str:
     node = subtree.content
     if isinstance(node, ParentNode):
         unmerged = ", ".join(map(str, node.unmerged_leaves))
-        return f"key {node.encryption_key[:4].hex()}" + f", unmerged {unmerged}" * bool(unmerged)
+        key = f"key {node.encryption_key[:4].hex()}"
+        return f"{key}, unmerged {unmerged}" if unmerged else key
     if isinstance(node, LeafNode):
         identity = node.credential.identity
         name = "X.509" if node.credential.certificates else as_text(identity) or identity.hex()
