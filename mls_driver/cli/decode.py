@@ -86,10 +86,11 @@ def _known(suite: str | None, group_id: str | None, tree: str | None) -> "Known"
 
     from mls_driver.decode.checks import Known
     from mls_driver.errors import InputError
-    from mls_driver.mls.suites import SUITES
+    from mls_driver.mls.numbering import suite_number
+    from mls_driver.mls.suites import ALL_SUITES
 
     try:
-        chosen = None if suite is None else SUITES[int(suite, 0)]
+        chosen = None if suite is None else ALL_SUITES[suite_number(suite)]
     except (ValueError, KeyError):
         raise click.BadParameter(f"{suite!r} is no known suite", param_hint="--suite") from None
     try:
@@ -103,7 +104,7 @@ def _known(suite: str | None, group_id: str | None, tree: str | None) -> "Known"
         if packet.problems:
             raise InputError(f"--tree {name}: {packet.problems[0]}")
         encoded = packet.reading.data
-    return Known(int(time.time()), SUITES, chosen, group, encoded)
+    return Known(int(time.time()), ALL_SUITES, chosen, group, encoded)
 
 
 def _read(source: str, struct: str | None) -> "tuple[str, Iterator[Packet]]":

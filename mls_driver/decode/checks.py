@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -33,11 +33,12 @@ from mls_driver.mls.messages import (
     Welcome,
 )
 from mls_driver.mls.nodes import RATCHET_TREE, KeyPackage, LeafNode
+from mls_driver.mls.numbering import Numbering, show_number
 from mls_driver.mls.policy import Policy, Stuck, Violation
 from mls_driver.mls.registry import MLS10, LeafNodeSource, SenderType
 from mls_driver.mls.rules import Level
 from mls_driver.mls.state import PublicState, encoded_tree
-from mls_driver.mls.suites import SUITES, CipherSuite
+from mls_driver.mls.suites import ALL_SUITES, SUITES, CipherSuite
 from mls_driver.mls.tree import RatchetTree, decode_nodes
 from mls_driver.mls.tree_checks import check_tree
 from mls_driver.transcript.packets import join
@@ -48,7 +49,7 @@ class Known:
     """What the user knows that the packet does not say."""
 
     now: int
-    suites: Mapping[int, CipherSuite] = field(default_factory=lambda: SUITES)
+    suites: Numbering = field(default_factory=lambda: ALL_SUITES)
     suite: CipherSuite | None = None
     group_id: bytes | None = None
     tree: bytes = b""
@@ -184,6 +185,9 @@ class _Checker:
                 f"Not checked: keys, signatures and hashes, as cipher suite {number:#06x} is"
                 " unknown. If it is a vendor's own number, name the vendor with --profile."
             )
+        elif number not in SUITES:
+            name = self.known.suites[number].name
+            self.remark(f"Cipher suite {show_number(number)} is read as {name}.")
         return self.known.suites.get(number)
 
     def key_package(self, package: KeyPackage, path: str) -> None:
@@ -270,10 +274,12 @@ class _Checker:
         if best is None:
             self.remark("Not checked: signatures and hashes, as the keys fit no known suite.")
             return None
-        self.remark(f"The keys fit cipher suite {best[0].id}. To check as another, give --suite.")
+        self.remark(
+            f"The keys fit cipher suite {show_number(best[0].id)}. To check as another, give --suite."
+        )
         return best[1]
 
 
 def _keys_fit(suite: CipherSuite, leaf: LeafNode) -> bool:
-    encrypts = suite.hpke.curve.is_public_key(leaf.encryption_key)
+    encrypts = suite.kem.is_public_key(leaf.encryption_key)
     return encrypts and suite.signature.is_public_key(leaf.signature_key)

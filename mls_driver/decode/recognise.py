@@ -44,6 +44,7 @@ _CONVINCING = 4  # evidence that bytes do not have by chance
 _WEIGHED_FIELDS = 64
 _WEIGHED_BYTES = 1 << 14
 _LEAST_KEY = 32
+_LONGEST_CLASSICAL = 140  # a P-521 signature
 _AT_LEAST_A_KEY = (
     *("init_key", "encryption_key", "signature_key", "kem_output"),
     *("signature", "tree_hash", "new_member", "reference"),
@@ -76,7 +77,9 @@ def _weight(field: Field) -> int:
     value = field.value
     if isinstance(value, bytes):
         if field.name in _AT_LEAST_A_KEY:
-            return 1 if len(value) >= _LEAST_KEY else -3
+            if len(value) < _LEAST_KEY:
+                return -3
+            return 1 if len(value) <= _LONGEST_CLASSICAL else 0  # chance gives long ones
         if field.name in ("ciphertext", "encrypted_sender_data", "encrypted_group_info"):
             return 1 if len(value) >= _LEAST_CIPHERTEXT else -3
     elif isinstance(field.codec, Uint) and not isinstance(value, Incomplete):
@@ -169,7 +172,8 @@ def recognise(data: bytes, thorough: bool = True) -> Reading | None:
         for start in _starts(data)[1:]:
             if whole := _sequence(data, start):
                 return whole
-    if small := _fits(data, 0, max(weight, 1)):
+    cut_message = name == "message" and weight >= _CONVINCING
+    if small := _fits(data, 0, weight if cut_message or weight >= 2 * _CONVINCING else 1):
         return Reading(data, (small,))
     if thorough and weight < 2 * _CONVINCING:
         # With so many places to try, chance does better, so more evidence is asked for.

@@ -13,7 +13,7 @@ from mls_driver.mls.leaves import new_key_package
 from mls_driver.mls.messages import Add, MLSMessage, Sender, wrap
 from mls_driver.mls.nodes import Extension, Lifetime
 from mls_driver.mls.registry import SenderType
-from mls_driver.mls.suites import SUITES
+from mls_driver.mls.suites import ALL_SUITES, SUITES
 from mls_driver.mls.tree import encode_nodes
 from tests.groups import environment, make_group
 
@@ -31,7 +31,7 @@ def broken(data, **known):
 
 
 def package(suite=1, **hooks):
-    return new_key_package(environment(hooks=Hooks(**hooks)), SUITES[suite], b"ben").key_package
+    return new_key_package(environment(hooks=Hooks(**hooks)), ALL_SUITES[suite], b"ben").key_package
 
 
 def listing(**lists):
@@ -47,7 +47,7 @@ def group():
     return make_group(4)[0].commit(force_path=True).merged
 
 
-@pytest.mark.parametrize("suite", range(1, 8))
+@pytest.mark.parametrize("suite", [*range(1, 8), 0x11, 0x14, 0x21])
 def test_valid_packets_break_nothing(suite):
     member = make_group(3, suite)[1]
     made = member.commit(force_path=True)
