@@ -8,7 +8,7 @@ from that: `bytes` is `opaque<V>`, `tuple[T, ...]` is `T<V>`, `T | None` is `opt
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from types import NoneType, UnionType
 from typing import (
     Annotated,
@@ -75,6 +75,26 @@ def write_length(length: int) -> bytes:
 
 def opaque(value: bytes) -> bytes:
     return write_length(len(value)) + value
+
+
+def interned(data: bytes) -> bytes:
+    """One object for equal long strings, such as the copies of a Welcome that its joiners get.
+
+    An object is hashed only once, so caches then find it in constant time. Comparing two copies
+    is far quicker than hashing one.
+    """
+    if len(data) < 4096:
+        return data
+    last = _last_like(len(data), data[:64], data[-64:])
+    if (known := last[0]) == data:
+        return known
+    last[0] = data
+    return data
+
+
+@lru_cache(maxsize=8)
+def _last_like(length: int, start: bytes, end: bytes) -> list[bytes]:
+    return [b""]
 
 
 class Field(NamedTuple):

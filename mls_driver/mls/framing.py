@@ -74,10 +74,12 @@ def proposal_ref(suite: CipherSuite, signed: AuthenticatedContent) -> bytes:
 
 
 @lru_cache(maxsize=64)
-def _tbm(signed: AuthenticatedContent, context: GroupContext) -> bytes:
-    """AuthenticatedContentTBM."""
+def _membership_tag(
+    suite: CipherSuite, key: bytes, signed: AuthenticatedContent, context: GroupContext
+) -> bytes:
+    """The MAC of AuthenticatedContentTBM."""
     auth = signed.wire[2 + len(signed.content.wire) :]
-    return _tbs(signed.wire_format, signed.content, context) + auth
+    return suite.mac(key, _tbs(signed.wire_format, signed.content, context) + auth)
 
 
 def check_not_application(content: FramedContent, policy: Policy) -> None:
@@ -94,7 +96,7 @@ def to_public(
 ) -> Framed:
     """The PublicMessage for `signed`. Only a member needs the key."""
     check_not_application(signed.content, env.policy)
-    tag = suite.mac(membership_key, _tbm(signed, context)) if membership_key else b""
+    tag = _membership_tag(suite, membership_key, signed, context) if membership_key else b""
     message = PublicMessage(signed.content, signed.signature, signed.confirmation_tag, tag)
     return env.hooks.message(message)
 
@@ -116,7 +118,7 @@ def from_public(
     check_not_application(message.content, policy)
     signed = message.authenticated
     if membership_key and message.content.sender.sender_type == SenderType.MEMBER:
-        tag = suite.mac(membership_key, _tbm(signed, context))
+        tag = _membership_tag(suite, membership_key, signed, context)
         policy.equal(rules.MEMBERSHIP_TAG, "membership_tag", tag, message.membership_tag)
     return signed
 
@@ -176,7 +178,7 @@ def from_private(
 ) -> Decrypted:
     """The content, with its signature still to check. It takes the key from `keys`."""
     suite = keys.suite
-    data_aad, content_aad = _aads(message)
+    data_aad, _ = _aads(message)
     key, nonce = sender_data_key(suite, sender_data_secret, message.ciphertext)
     try:
         data = SenderData.decode(
@@ -186,18 +188,20 @@ def from_private(
         raise policy.fatal(rules.SENDER_DATA, "encrypted_sender_data") from None
     key, nonce = keys.take(data.leaf_index, message.content_type, data.generation, policy)
     try:
-        nonce = _guarded(nonce, data.reuse_guard)
-        plaintext = suite.aead.open(key, nonce, content_aad, message.ciphertext)
+        decrypted = _decrypt(suite, message, data, key, nonce)
     except CryptoError:
         raise policy.fatal(rules.CONTENT, "ciphertext") from None
-    decrypted = _parse_private(message, data, plaintext)
     if decrypted.padding.strip(b"\0"):
         policy.broken(rules.PADDING, "padding", found=decrypted.padding)
     return decrypted
 
 
-@lru_cache(maxsize=64)  # only a member that has decrypted the message can look it up
-def _parse_private(message: PrivateMessage, data: SenderData, plaintext: bytes) -> Decrypted:
+@lru_cache(maxsize=64)  # only a member that has derived the same key can look it up
+def _decrypt(
+    suite: CipherSuite, message: PrivateMessage, data: SenderData, key: bytes, nonce: bytes
+) -> Decrypted:
+    _, aad = _aads(message)
+    plaintext = suite.aead.open(key, _guarded(nonce, data.reuse_guard), aad, message.ciphertext)
     inner = PrivateMessageContent.decode(message.content_type.to_bytes(1) + plaintext)
     content = FramedContent(
         message.group_id,

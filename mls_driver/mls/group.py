@@ -96,8 +96,6 @@ class Group:
         held = {**self.keys, **new_keys}
         trail = (above.content for above in epoch.state.tree.descend(2 * self.leaf_index))
         keys = {key: held[key] for node in trail if node and (key := node.encryption_key) in held}
-        if self.past:
-            self.past[0].state.tree.shed()
         past = (self.epoch, *self.past[: PAST_EPOCHS - 1])
         return replace(self, epoch=epoch, keys=keys, past=past, proposals={})
 

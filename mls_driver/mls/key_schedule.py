@@ -1,7 +1,7 @@
 """The key schedule, transcript hashes and pre-shared keys (section 8)."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from mls_driver.mls.codec import opaque
 from mls_driver.mls.keys import PrivateKey
@@ -90,6 +90,7 @@ def resolve_psks(
     return psks
 
 
+@lru_cache(maxsize=8)  # every member hashes the same commit
 def confirmed_transcript_hash(
     suite: CipherSuite, interim: bytes, commit: AuthenticatedContent
 ) -> bytes:

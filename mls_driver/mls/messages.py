@@ -15,6 +15,7 @@ from mls_driver.mls.codec import (
     Uint32,
     Uint64,
     When,
+    interned,
 )
 from mls_driver.mls.nodes import Extensions, KeyPackage, LeafNode, Version, unsigned
 from mls_driver.mls.policy import Violation
@@ -307,7 +308,7 @@ def _body(data: bytes) -> Body:
 
 def unwrap(data: bytes, *kinds: type[B]) -> B:
     """The body of an encoded MLSMessage, which has to be one of `kinds`."""
-    body = _body(data)
+    body = _body(interned(data))
     if not isinstance(body, kinds):
         wanted = " or ".join(kind.__name__ for kind in kinds)
         raise Violation(rules.MESSAGE_KIND, "wire_format", wanted, type(body).__name__)

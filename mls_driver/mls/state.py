@@ -1,7 +1,7 @@
 """A group's public state in one epoch, and who may say what in it (sections 6.1 and 12.4.3)."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from mls_driver.mls import framing, rules
 from mls_driver.mls.extensions import check_extensions, extension_data, external_senders
@@ -105,12 +105,15 @@ def encoded_tree(info: GroupInfo, external_tree: bytes) -> bytes:
     return extension_data(info.extensions, ExtensionType.RATCHET_TREE) or external_tree
 
 
+@lru_cache(maxsize=4)
+def _is_signed(suite: CipherSuite, info: GroupInfo, key: bytes) -> bool:
+    return suite.verify_with_label(key, b"GroupInfoTBS", info.tbs, info.signature)
+
+
 def check_signer(info: GroupInfo, tree: RatchetTree, policy: Policy) -> None:
     signer = tree.leaf(info.signer)
     if signer is None:
         policy.broken(rules.INFO_SIGNER, "signer", found=info.signer)
-    elif policy.verify and not tree.suite.verify_with_label(
-        signer.signature_key, b"GroupInfoTBS", info.tbs, info.signature
-    ):
+    elif policy.verify and not _is_signed(tree.suite, info, signer.signature_key):
         check_signature_key(tree.suite, signer.signature_key, f"leaf[{info.signer}]", policy)
         policy.broken(rules.INFO_SIGNATURE, "signature")

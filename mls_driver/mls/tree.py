@@ -4,11 +4,13 @@ A tree is immutable. A change copies only the nodes on one direct path and share
 with their hashes and resolutions, so it costs O(log n) and any number of members can share it.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from weakref import WeakValueDictionary
 
 from mls_driver.mls import rules, tree_math
-from mls_driver.mls.codec import opaque
+from mls_driver.mls.codec import interned, opaque
 from mls_driver.mls.nodes import RATCHET_TREE, Credential, LeafNode, Node, ParentNode
 from mls_driver.mls.policy import Policy, Violation
 from mls_driver.mls.registry import NodeType
@@ -18,7 +20,7 @@ Content = LeafNode | ParentNode | None
 
 
 class Subtree:
-    __slots__ = ("_hash", "_resolution", "children", "content", "index", "members")
+    __slots__ = ("__weakref__", "_hash", "_resolution", "children", "content", "index", "members")
 
     def __init__(self, index: int, content: Content, children: "tuple[Subtree, ...]" = ()) -> None:
         self.index = index
@@ -114,11 +116,11 @@ class RatchetTree:
     @classmethod
     def of(cls, suite: CipherSuite, contents: Sequence[Content]) -> "RatchetTree":
         """The tree with these nodes in array order, extended with blanks to a full tree."""
-        n_leaves = 1 << (len(contents) // 2).bit_length()
-        return cls(suite, Subtree.build(tree_math.root(n_leaves), contents))
+        return cls(suite, Subtree.build(_root_index(contents), contents))
 
     @classmethod
     def decode(cls, suite: CipherSuite, data: bytes, policy: Policy) -> "RatchetTree":
+        data = interned(data)
         contents = decode_nodes(data)
         if not contents or contents[-1] is None:
             policy.broken(rules.TREE_LAST_NODE, f"ratchet_tree[{max(len(contents) - 1, 0)}]")
@@ -126,6 +128,7 @@ class RatchetTree:
 
     @cached_property
     def wire(self) -> bytes:
+        _keep_few(self)
         return encode_nodes(self.contents())
 
     @property
@@ -134,6 +137,7 @@ class RatchetTree:
 
     @cached_property
     def census(self) -> Census:
+        _keep_few(self)
         return Census(self)
 
     def shed(self) -> None:
@@ -180,11 +184,12 @@ class RatchetTree:
         return trail
 
     def node(self, index: int) -> Content:
-        inside = index < tree_math.node_width(self.n_leaves)
+        inside = 0 <= index < tree_math.node_width(self.n_leaves)
         return self.descend(index)[-1].content if inside else None
 
     def leaf(self, leaf_index: int) -> LeafNode | None:
-        return self.census.leaves.get(leaf_index)
+        leaf = self.node(2 * leaf_index)
+        return leaf if isinstance(leaf, LeafNode) else None
 
     def find(self, credential: Credential) -> int | None:
         """The first leaf index with this credential."""
@@ -238,6 +243,21 @@ class RatchetTree:
         return RatchetTree(self.suite, root).with_path(leaf_index, leaf, unmerged), leaf_index
 
 
+_expanded: deque[RatchetTree] = deque()
+
+
+def _keep_few(tree: RatchetTree) -> None:
+    """Only a few large trees keep their census and encoding, as members stay in old epochs."""
+    if tree.n_leaves > 16:
+        _expanded.append(tree)
+        if len(_expanded) > 16:
+            _expanded.popleft().shed()
+
+
+def _root_index(contents: Sequence[Content]) -> int:
+    return tree_math.root(1 << (len(contents) // 2).bit_length())
+
+
 def encode_nodes(contents: Sequence[Content]) -> bytes:
     def wrap(content: Content) -> Node | None:
         if isinstance(content, LeafNode):
@@ -261,4 +281,20 @@ def decode_nodes(data: bytes) -> tuple[Content, ...]:
 
 @lru_cache(maxsize=4)
 def _decoded(suite: CipherSuite, data: bytes) -> RatchetTree:
-    return RatchetTree.of(suite, decode_nodes(data))
+    contents = decode_nodes(data)
+    return RatchetTree(suite, _shared(suite, _root_index(contents), contents))
+
+
+_decoded_subtrees: WeakValueDictionary[tuple[object, ...], Subtree] = WeakValueDictionary()
+
+
+def _shared(suite: CipherSuite, index: int, contents: Sequence[Content]) -> Subtree:
+    """As `Subtree.build`, but joiners of different epochs share what their trees have in common."""
+    content = contents[index] if index < len(contents) else None
+    below = (tree_math.left(index), tree_math.right(index)) if index % 2 else ()
+    children = tuple([_shared(suite, child, contents) for child in below])
+    key = (suite, index, content.wire if content else None, *children)
+    subtree = _decoded_subtrees.get(key)
+    if subtree is None:
+        subtree = _decoded_subtrees[key] = Subtree(index, content, children)
+    return subtree

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from mls_driver.mls import rules, tree_math
 from mls_driver.mls.environment import Environment
@@ -21,7 +21,16 @@ from mls_driver.mls.tree_checks import parent_hash
 Keyring = Mapping[bytes, PrivateKey]
 """HPKE private keys, by their public keys."""
 
-Recipients = dict[int, tuple[int, ...]]
+
+class Targets(tuple[int, ...]):
+    """Node indices, in which each of thousands of members has to find its own."""
+
+    @cached_property
+    def positions(self) -> dict[int, int]:
+        return {node: position for position, node in reversed(list(enumerate(self)))}
+
+
+Recipients = dict[int, Targets]
 """For each node of a filtered direct path, leaf first, the nodes its secret is encrypted to."""
 
 
@@ -76,7 +85,7 @@ class PathSecrets:
 def path_recipients(tree: RatchetTree, sender: int, excluded: frozenset[int]) -> Recipients:
     skipped = {2 * leaf for leaf in excluded}
     return {
-        node: tuple(index for index in copath.resolution() if index not in skipped)
+        node: Targets(index for index in copath.resolution() if index not in skipped)
         for node, copath in tree.filtered_direct_path(sender)
     }
 
@@ -186,7 +195,7 @@ class SentPath:
     def recipient(self, leaf_index: int) -> tuple[int, int] | None:
         """The path node whose secret this member is sent, and the node it is encrypted to."""
         node = tree_math.common_ancestor(self.sender, leaf_index)
-        targets = self.recipients.get(node, ())
+        targets = self.recipients[node].positions if node in self.recipients else {}
         # A leaf that is unmerged at a node does not hold its key, so the lowest match counts.
         index = 2 * leaf_index
         while index != node:
@@ -197,7 +206,7 @@ class SentPath:
 
     def decrypt(self, node: int, target: int, key: PrivateKey, policy: Policy) -> bytes:
         """The path secret of `node`, from its ciphertext for `target`."""
-        i, j = list(self.recipients).index(node), self.recipients[node].index(target)
+        i, j = list(self.recipients).index(node), self.recipients[node].positions[target]
         try:
             sealed = self.path.nodes[i].encrypted_path_secret[j]
             return self.tree.suite.decrypt_with_label(

@@ -99,7 +99,9 @@ def resumptions(secrets: GroupSecrets) -> list[PreSharedKeyID]:
     return [psk for psk in secrets.psks if psk.usage in usages]
 
 
-_decode_group_info = lru_cache(maxsize=4)(GroupInfo.decode)
+@lru_cache(maxsize=4)  # every joiner arrives at the same key
+def _decrypt_group_info(suite: CipherSuite, key: bytes, nonce: bytes, sealed: bytes) -> GroupInfo:
+    return GroupInfo.decode(suite.aead.open(key, nonce, b"", sealed))
 
 
 def open_group_info(
@@ -111,7 +113,7 @@ def open_group_info(
     psk_secret = key_schedule.psk_secret(suite, env.hooks.psks(held))
     key, nonce = _welcome_key(suite, secrets.joiner_secret, psk_secret)
     try:
-        info = _decode_group_info(suite.aead.open(key, nonce, b"", welcome.encrypted_group_info))
+        info = _decrypt_group_info(suite, key, nonce, welcome.encrypted_group_info)
     except CryptoError:
         raise policy.fatal(rules.WELCOME_INFO, "encrypted_group_info") from None
     epoch = EpochSecrets.from_joiner(suite, secrets.joiner_secret, psk_secret, info.group_context)
