@@ -298,7 +298,6 @@ def wrap(body: Body) -> bytes:
     return MLSMessage(MLS10, wire_format, **{MLSMessage.names[1 + wire_format]: body}).wire  # type: ignore[arg-type]
 
 
-@lru_cache(maxsize=64)  # every member of a group parses the same bytes
 def _body(data: bytes) -> Body:
     message = MLSMessage.decode(data)
     if message.version != MLS10:
@@ -306,9 +305,14 @@ def _body(data: bytes) -> Body:
     return message.body
 
 
+# Every member of a group parses the same bytes. A parsed message takes several times its size.
+_small_body = lru_cache(maxsize=64)(_body)
+_large_body = lru_cache(maxsize=4)(_body)
+
+
 def unwrap(data: bytes, *kinds: type[B]) -> B:
     """The body of an encoded MLSMessage, which has to be one of `kinds`."""
-    body = _body(interned(data))
+    body = _small_body(data) if len(data) < 1 << 15 else _large_body(interned(data))
     if not isinstance(body, kinds):
         wanted = " or ".join(kind.__name__ for kind in kinds)
         raise Violation(rules.MESSAGE_KIND, "wire_format", wanted, type(body).__name__)
