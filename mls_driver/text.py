@@ -10,6 +10,7 @@ from typing import Any
 from mls_driver.errors import InputError
 
 FILE_BYTES = 128 << 20
+_NO_MEMORY = "there is not enough memory to read the file"
 
 
 def printable(text: str) -> str:
@@ -51,11 +52,19 @@ def read_json(path: str | Path, *, limit: int = FILE_BYTES, **options: Any) -> A
     try:
         with open(path, "rb") as file:
             data = _read_at_most(unzipped(file), limit + 1)
-        if len(data) > limit:
-            raise InputError(f"{path}: the file is larger than the limit of {limit >> 20} MiB")
-        return json.loads(data, **options)
     except OSError as error:
-        problem = error.strerror or str(error)
+        raise InputError(f"{path}: {error.strerror or error}") from None
+    except MemoryError:
+        raise InputError(f"{path}: {_NO_MEMORY}") from None
+    if len(data) > limit:
+        raise InputError(f"{path}: the file is larger than the limit of {limit >> 20} MiB")
+    return parse_json(data, path, **options)
+
+
+def parse_json(data: str | bytearray, path: str | Path, **options: Any) -> Any:
+    """The JSON value in `data`. A message about it names `path`."""
+    try:
+        return json.loads(data, **options)
     except json.JSONDecodeError as error:
         problem = _syntax_problem(error)
     except UnicodeDecodeError as error:
@@ -64,7 +73,7 @@ def read_json(path: str | Path, *, limit: int = FILE_BYTES, **options: Any) -> A
     except RecursionError:
         problem = "lists and objects are nested too deeply"
     except MemoryError:
-        problem = "there is not enough memory to read the file"
+        problem = _NO_MEMORY
     except ValueError as error:
         problem = str(error).partition(";")[0]  # what follows is advice for Python programmers
     raise InputError(f"{path}: {problem}")

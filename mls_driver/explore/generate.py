@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Hashable
 from random import Random
 
-from mls_driver.explore.moves import SIGNER, Change, Move, World
+from mls_driver.explore import moves
+from mls_driver.explore.moves import SIGNER, Change, Move
+from mls_driver.explore.world import World
 
-NAMES = (
-    *("alice", "bob", "carol", "dave", "erin", "frank", "grace", "heidi"),
-    *("ivan", "judy", "karl", "lena", "mia", "nick", "olga", "pete"),
-)
+NAMES = moves.NAMES[:16]
 DRAWS = 4  # candidates for each move, of which the least familiar is played
 
 # Each scenario switches on a few of these, so that a client which lacks one feature, or has a
@@ -64,6 +63,8 @@ class Scenarios:
         options = frozenset(name for name in possible if random.random() < 0.3)
         others = random.sample(rest, min(len(rest), random.randint(1, 3)))
         changes: list[Change] = []
+        if kind == "talk":
+            return _talk(actor, others, options)
         if kind == "join":
             others = [random.choice(others[:1] + _outsiders(world)[:1])]
         elif kind == "commit":
@@ -90,7 +91,8 @@ class Scenarios:
             ),
         ]
         random.shuffle(wanted)
-        return [Change(kind, name, self._sender(world, kind, name)) for kind, name in wanted]
+        changes = [Change(kind, name, self._sender(world, kind, name)) for kind, name in wanted]
+        return sorted(changes, key=lambda change: change.kind == "psk")
 
     def _copath_subtree(self, world: World, committer: str) -> list[str]:
         """The members under one node of the copath. Scattered removals rarely blank all of them."""
@@ -105,9 +107,19 @@ class Scenarios:
         if kind == "signer":
             return member
         senders = ["", member]
-        senders += [SIGNER] if world.has_signer else []
+        senders += [SIGNER] if world.signers else []
         senders += [target] if kind == "add" and "knock" in self.enabled else []
         return self.random.choice(senders)
+
+
+def _talk(actor: str, readers: list[str], options: frozenset[str]) -> Move:
+    order: tuple[int, ...] = (1, 0) if "late" in options else (0,)
+    if "replay" in options:
+        order += order[:1]
+    length = 16384 if "long" in options else None
+    context = len("header") if "authenticatedData" in options else 0
+    kept = options & {"forcePath"}  # it means nothing here, but steers the choice among the draws
+    return Move("talk", actor, tuple(readers), (), kept, frozenset(), order, length, context)
 
 
 def _outsiders(world: World) -> list[str]:

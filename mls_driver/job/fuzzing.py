@@ -12,8 +12,9 @@ from random import Random
 
 from mls_driver.clients.base import Client
 from mls_driver.explore.generate import NAMES, Scenarios
-from mls_driver.explore.moves import SIGNER, World
+from mls_driver.explore.moves import SIGNER
 from mls_driver.explore.shrink import smaller, up_to
+from mls_driver.explore.world import World
 from mls_driver.job.parallel import cores, map_processes, map_threads
 from mls_driver.job.perform import Outcome, perform
 from mls_driver.job.summary import FAILING, Summary, cause_of

@@ -7,6 +7,8 @@ from enum import Enum
 from functools import partial
 from typing import Any, get_args
 
+from mls_driver.mls.extensions import RequiredCapabilities
+from mls_driver.mls.registry import ExtensionType
 from mls_driver.script import limits
 from mls_driver.script.model import Expect, Extension, Outcome, ProposalSpec
 from mls_driver.script.values import (
@@ -139,13 +141,58 @@ SIZED = Record(
     ]
 )
 
-EXTENSION = Record(
+CODE_POINT = Number(0, 0xFFFF)
+RAW_EXTENSION = Record(
     [
-        Key("extension_type", Number(0, 0xFFFF), "extension_type", "Its code point", required=True),
+        Key("extension_type", CODE_POINT, "extension_type", "Its code point", required=True),
         Key("extension_data", Base64(), "extension_data", "Its content"),
     ],
     partial(Extension, extension_type=0, extension_data=b""),
 )
+
+
+def _required_capabilities(**types: tuple[int, ...]) -> Extension:
+    data = RequiredCapabilities(**types).wire
+    return Extension(ExtensionType.REQUIRED_CAPABILITIES.value, data)
+
+
+def _code_points(name: str, doc: str) -> Key:
+    return Key(name, ListOf(CODE_POINT, "code points"), name, doc)
+
+
+REQUIRED_CAPABILITIES = Record(
+    [
+        _code_points("extension_types", "The extensions that every member must support"),
+        _code_points("proposal_types", "The proposals that every member must support"),
+        _code_points("credential_types", "The credentials that every member must support"),
+    ],
+    _required_capabilities,
+)
+
+
+class OneExtension(Kind):
+    """An extension by its code point and bytes, or under its name by its fields."""
+
+    what = "an extension"
+    NAMED = (
+        Key("required_capabilities", REQUIRED_CAPABILITIES, "extension", "Section 11.1", True),
+    )
+
+    def parse(self, value: object, reading: Reading) -> Any:
+        for key in self.NAMED:
+            if lookup(value, key.name) is not None:
+                return Record([key]).parse(value, reading).get("extension", Extension(0, b""))
+        return RAW_EXTENSION.parse(value, reading)
+
+    def dump(self, value: Extension) -> Json:
+        return RAW_EXTENSION.dump(value)
+
+    def schema(self) -> Json:
+        named = (Record([key]).schema() for key in self.NAMED)
+        return {"anyOf": [RAW_EXTENSION.schema(), *named]}
+
+
+EXTENSION = OneExtension()
 
 
 class Extensions(ListOf):

@@ -32,7 +32,7 @@ from mls_driver.script.values import (
     lookup,
     show,
 )
-from mls_driver.text import read_json
+from mls_driver.text import parse_json, read_json
 
 ACTION = Choice(*ACTIONS)
 
@@ -203,9 +203,27 @@ def load_document(value: object, config: str, path: str = "") -> ScriptFile:
 
 
 def load_shorthand(text: str) -> Script:
+    """What `-e` takes: shorthand, a JSON list of steps, or `{"CONFIG/NAME": STEPS}`."""
+    if text.lstrip().startswith(("[", "{")):
+        return _load_inline(text)
     with checking("shorthand") as reading:
         steps, actors = Steps().parse(text, reading)
     return Script("shorthand", " ".join(text.split()), steps, actors, shorthand=text)
+
+
+def _load_inline(text: str) -> Script:
+    value = parse_json(text, "-e", object_pairs_hook=keep_repeats)
+    with checking("-e") as reading:
+        if isinstance(value, list):
+            value = {"inline": value}
+        if len(value) != 1 or hasattr(value, "repeated"):
+            raise Invalid('expected a list of steps, or one script as {"NAME": [STEP, ...]}')
+        bodies = Named(Body(), "script").parse(value, reading)
+        if not reading.problems and not bodies:
+            raise Invalid("there is no script")
+    ((path, body),) = bodies.items()
+    config, _, name = path.rpartition("/")
+    return Script(config or "shorthand", name, shorthand=text, **body)
 
 
 def load_library() -> list[ScriptFile]:
