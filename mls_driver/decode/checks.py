@@ -274,9 +274,8 @@ class _Checker:
         if best is None:
             self.remark("Not checked: signatures and hashes, as the keys fit no known suite.")
             return None
-        self.remark(
-            f"The keys fit cipher suite {show_number(best[0].id)}. To check as another, give --suite."
-        )
+        number = show_number(best[0].id)
+        self.remark(f"The keys fit cipher suite {number}. To check as another, give --suite.")
         return best[1]
 
 

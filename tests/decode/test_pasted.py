@@ -213,8 +213,8 @@ def test_other_text_is_refused_without_blaming_a_packet(text, cause):
         ("bad-signature.hex", 1, ["rule key-package-signature"]),
     ],
 )
-def test_inputs_shaped_like_real_reports(cli, data, name, status, said):
-    done = cli("decode", "--check", data / "cases" / "pasted" / name)
+def test_inputs_shaped_like_real_reports(cli, cases, name, status, said):
+    done = cli("decode", "--check", cases / "pasted" / name)
     assert done.returncode == status
     assert [text for text in said if text not in done.stdout + done.stderr] == []
     assert ("malformed" in done.stderr) == ("stray" in name)

@@ -115,8 +115,8 @@ def test_an_export_follows_each_joiner_until_it_acts_or_leaves(cli, tmp_path):
     assert cli("vectors", output).stdout.endswith("In all: 6 verified, 0 failed\n")
 
 
-def test_an_export_reads_the_go_runners_output(cli, data):
-    done = cli("vectors", "--export", data / "cases" / "go-runner-output.json")
+def test_an_export_reads_the_go_runners_output(cli, go_output):
+    done = cli("vectors", "--export", go_output)
     assert [verify(vector) for vector in json.loads(done.stdout)] == [None] * 4
 
 
