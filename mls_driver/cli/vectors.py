@@ -1,11 +1,19 @@
 """`mls-driver vectors`."""
 
 import sys
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
+if TYPE_CHECKING:
+    from mls_driver.mls.numbering import Numbering
+    from mls_driver.vectors.kinds import Tally
+
 _SHOWN = 10
+_MAX_SIZE = 20  # MB
 
 
 @click.command("vectors")
@@ -15,6 +23,14 @@ _SHOWN = 10
     is_flag=True,
     help="Make passive-client vectors from transcripts recorded with --rpc, or the Go runner's.",
 )
+@click.option("--finding", metavar="ID", help="Export only the vector that shows this finding.")
+@click.option("--run", type=int, metavar="N", help="The same, for the failure of this run.")
+@click.option(
+    "--max-size",
+    type=click.FloatRange(0, 500, min_open=True),
+    metavar="MB",
+    help=f"The most that --export writes. Default: {_MAX_SIZE}.",
+)
 @click.option(
     "-o",
     "--output",
@@ -23,80 +39,161 @@ _SHOWN = 10
     help="Where --export writes. Default: standard output.",
 )
 @click.option("-v", "--verbose", is_flag=True, help="List every vector that fails.")
-def command(files: tuple[str, ...], export: bool, output: Path | None, verbose: bool) -> None:
-    """Verify the working group's test vectors, of any kind. A folder stands for its .json files.
+def command(
+    files: tuple[str, ...],
+    export: bool,
+    finding: str | None,
+    run: int | None,
+    max_size: float | None,
+    output: Path | None,
+    verbose: bool,
+) -> None:
+    """Verify test vectors of any kind, or export new ones. A folder stands for its .json files.
 
-    The exit status is 0 if all verify, 1 if any does not, and 2 for a file that holds no vectors.
+    The exit status is 0 if none fails, 1 if any does, and 2 for a file that holds no vectors.
     """
-    if output and not export:
-        raise click.UsageError("-o goes with --export")
-    if export:
-        _export(files, output)
+    from mls_driver.mls.suites import ALL_SUITES
+    from mls_driver.output import FileKind, check_output
+
+    for_export = {"-o": output, "--finding": finding, "--run": run, "--max-size": max_size}
+    if not export:
+        if given := [name for name, value in for_export.items() if value is not None]:
+            raise click.UsageError(f"{given[0]} goes with --export")
+        _verify(files, ALL_SUITES, verbose)
+        return
+    check_output(output, files, FileKind.VECTORS)
+    if finding is None and run is None:
+        _export(files, int((max_size or _MAX_SIZE) * 1e6), output)
+    elif len(files) > 1 or (finding is not None and run is not None):
+        raise click.UsageError("give one transcript, and either --finding or --run")
     else:
-        _verify(files, verbose)
+        _export_failure(files[0], finding, run, output)
 
 
-def _verify(files: tuple[str, ...], verbose: bool) -> None:
+def _verify(files: tuple[str, ...], numbering: "Numbering", verbose: bool) -> None:
     from mls_driver.errors import InputError
     from mls_driver.job.parallel import cores, map_processes
     from mls_driver.text import printable
     from mls_driver.vectors.kinds import load, verify_all
 
-    verified = failed = 0
-    problems: list[str] = []
+    tallies, problems = [], list[str]()
     for path in (found for file in files for found in _expand(file)):
         try:
             if Path(path).is_dir():
                 raise InputError(f"{path}: the folder holds no .json file")
-            tally = verify_all(load(path), lambda work, items: map_processes(work, items, cores()))
+            vectors = load(path)
         except InputError as error:
             problems += error.problems
             continue
-        verified, failed = verified + tally.verified, failed + len(tally.failures)
-        counts = _counts(tally.verified, len(tally.failures))
-        print(printable(f"{path}: {', '.join(tally.kinds)}: {counts}"), flush=True)
-        for position, problem in list(tally.failures.items())[: None if verbose else _SHOWN]:
-            print(printable(f"  vector {position}: {problem}"))
-        if len(tally.failures) > _SHOWN and not verbose:
-            print(f"  and {len(tally.failures) - _SHOWN:,} more; -v lists them")
-    if verified or failed:
-        print(f"In all: {_counts(verified, failed)}")
+        tally = verify_all(vectors, partial(map_processes, jobs=cores()), numbering)
+        tallies.append(tally)
+        print(printable(f"{path}: {', '.join(tally.kinds)}: {_counts([tally])}"))
+        for line in _details(tally, None if verbose else _SHOWN):
+            print(printable(f"  {line}"))
+        sys.stdout.flush()
+    if tallies:
+        print(f"In all: {_counts(tallies)}")
     if problems:
         raise InputError(*problems)
-    sys.exit(1 if failed else 0)
+    sys.exit(1 if any(tally.failures for tally in tallies) else 0)
 
 
 def _expand(file: str) -> list[str]:
-    return sorted(map(str, Path(file).glob("*.json"))) or [file]
+    found = [*Path(file).glob("*.json"), *Path(file).glob("*.json.gz")]
+    return sorted(map(str, found)) or [file]
 
 
-def _counts(verified: int, failed: int) -> str:
-    return f"{verified:,} verified, {failed:,} failed"
+def _counts(tallies: "list[Tally]") -> str:
+    verified = sum(tally.verified for tally in tallies)
+    counts = f"{verified:,} verified, {sum(len(tally.failures) for tally in tallies):,} failed"
+    if in_part := sum(tally.partial for tally in tallies):
+        counts += f", {in_part:,} partial"
+    if invalid := sum(tally.invalid for tally in tallies):
+        counts += f" ({invalid:,} of those verified are invalid, and were refused as they say)"
+    return counts
 
 
-def _export(files: tuple[str, ...], output: Path | None) -> None:
-    import json
+def _details(tally: "Tally", most: int | None) -> Iterator[str]:
+    failures = [f"vector {position}: {problem}" for position, problem in tally.failures.items()]
+    remarks = [
+        f"vector {first} and {len(others):,} more: {text}" if others else f"vector {first}: {text}"
+        for text, (first, *others) in tally.remarks.items()
+    ]
+    for lines in (failures, remarks):
+        yield from lines[:most]
+        if most and len(lines) > most:
+            yield f"and {len(lines) - most:,} more; -v lists them"
+
+
+def _export(files: tuple[str, ...], max_size: int, output: Path | None) -> None:
+    from itertools import chain
 
     from mls_driver.errors import InputError
-    from mls_driver.output import FileKind, check_output, open_output
-    from mls_driver.text import printable
     from mls_driver.transcript.reader import open_transcript
+    from mls_driver.transcript.suites import run_numbering
     from mls_driver.vectors.export import Exporter
 
-    check_output(output, files, FileKind.VECTORS)
-    exporter, count, notes = Exporter(), 0, []
+    exporter, notes = Exporter(max_size), []
+    for file in files:
+        with open_transcript(file) as transcript:
+            for recorded in transcript.runs():
+                exporter.add(recorded, run_numbering(transcript.header, recorded.run))
+        notes += [transcript.truncated] if transcript.truncated else []
+    vectors = exporter.vectors()
+    first = next(vectors, None)
+    count = _write(chain([first], vectors), output) if first else 0
+    notes += [f"left out, {why}: {times:,}" for why, times in exporter.left_out.items()]
+    if not count:
+        lack = "no vector to export: it takes a run recorded with --rpc that has a Welcome"
+        raise InputError(f"{', '.join(files)}: {lack}", *notes)
+    _say(*notes, f"Passive-client vectors exported: {count:,}")
+
+
+def _export_failure(file: str, finding: str | None, run: int | None, output: Path | None) -> None:
+    from mls_driver.errors import InputError
+    from mls_driver.explain.cases import Case, find_case
+    from mls_driver.transcript.recorded import RecordedRun
+    from mls_driver.transcript.records import Record
+    from mls_driver.transcript.suites import run_numbering
+    from mls_driver.vectors.finding import vector_of_failure
+
+    def shown_by(header: Record, case: Case) -> list[Record]:
+        assert isinstance(case, RecordedRun)
+        return [vector_of_failure(case, run_numbering(header, case.run))]
+
+    def can_be_shown(header: Record, case: Case) -> bool:
+        try:
+            return bool(shown_by(header, case))
+        except InputError:
+            return False
+
+    header, case = find_case(file, run=run, finding=finding, suits=can_be_shown)
+    try:
+        vectors = shown_by(header, case)
+    except InputError as error:
+        raise InputError(f"{file}: {error.problems[0]}", *error.problems[1:]) from None
+    _write(vectors, output)
+    shown = vectors[0]
+    _say(f"Exported {'a valid' if shown['valid'] else 'an invalid'} vector: {shown['description']}")
+
+
+def _write(vectors: Iterable[dict[str, Any]], output: Path | None) -> int:
+    """One vector a line, so that a change to a stored file is a small diff."""
+    import json
+
+    from mls_driver.output import open_output
+
+    count = 0
     with open_output(output) as made:
-        for file in files:
-            with open_transcript(file) as transcript:
-                for vector in (v for run in transcript.runs() for v in exporter.vectors(run)):
-                    made.write((b",\n" if count else b"[\n") + json.dumps(vector).encode())
-                    count += 1
-            notes += [transcript.truncated] if transcript.truncated else []
-        notes += [f"left out, {why}: {times:,}" for why, times in exporter.left_out.items()]
-        if not count:
-            lack = "no vector to export: it takes a run recorded with --rpc that has a Welcome"
-            raise InputError(f"{', '.join(files)}: {lack}", *notes)
+        for count, vector in enumerate(vectors, 1):
+            made.write((b",\n" if count > 1 else b"[\n") + json.dumps(vector).encode())
         made.write(b"\n]\n")
         made.flush()
-    for line in (*notes, f"Passive-client vectors exported: {count:,}"):
+    return count
+
+
+def _say(*lines: str) -> None:
+    from mls_driver.text import printable
+
+    for line in lines:
         print(printable(line), file=sys.stderr)

@@ -1,120 +1,95 @@
-"""Passive-client vectors from a recording that has each request and response."""
+"""Passive-client vectors from the runs that passed, as many as fit in a given size."""
 
-import sys
-from collections import Counter, defaultdict
+import heapq
+from collections import Counter
 from collections.abc import Iterator
+from itertools import count
+from typing import NamedTuple
 
-from mls_driver.mls.key_encodings import load_key
-from mls_driver.mls.messages import Add, PublicMessage, unwrap, wrap
-from mls_driver.mls.nodes import KeyPackage
-from mls_driver.mls.policy import Violation
-from mls_driver.mls.suites import SUITES
+from mls_driver.mls.numbering import Numbering
 from mls_driver.transcript.recorded import RecordedRun
 from mls_driver.transcript.records import Record
-from mls_driver.vectors.passive import follow
+from mls_driver.vectors.passive import REMOVES, environment, follow
 from mls_driver.vectors.vector import Failure, Vector
+from mls_driver.vectors.views import Views
 
-# After any other call, a member's state no longer follows from what it was sent.
-_PASSIVE = {"GroupInfo", "StateAuth", "Export", "Protect", "Unprotect", "Free"}
-_KEY_MAKERS = ("CreateKeyPackage", "NewMemberAddProposal")
+TOO_MANY = "vectors beyond --max-size"
+_KEY_BYTES = 32  # what JSON adds to a value, at most: its name, quotes and punctuation
+
+
+class _Candidate(NamedTuple):
+    """The least sorts first, and is the first to be dropped."""
+
+    is_new: bool  # it has a Welcome or a commit that no earlier vector of its run has
+    room: int  # minus the bytes that its run takes up to and with it
+    position: int  # minus its place in the recording
+    size: int
+    vector: Record
 
 
 class Exporter:
-    """Makes one vector for each time that an actor joins by a Welcome.
+    """Makes a vector for each join by a Welcome, until the actor proposes, commits or leaves.
 
-    It goes on until the actor proposes, commits or leaves. Each is replayed before it is given out.
+    Every joiner of a large group repeats its Welcome and its commits. So when the vectors do not
+    all fit, repeats go first, and then the runs share the room evenly.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, max_size: int) -> None:
         self.left_out: Counter[str] = Counter()  # by reason
+        self._room = max_size
+        self._kept: list[_Candidate] = []
+        self._positions = count(0, -1)
 
-    def vectors(self, recorded: RecordedRun) -> Iterator[Record]:
+    def add(self, recorded: RecordedRun, numbering: Numbering) -> None:
         if recorded.result["verdict"] != "pass":
             self.left_out["runs that did not pass"] += 1
             return
-        packages: dict[str, Record] = {}
-        psks: dict[str, list[Record]] = defaultdict(list)
-        following: dict[str, Record] = {}
+        views, vectors = Views(numbering, self.left_out), []
         for call in (call for step in recorded.steps for call in step["calls"]):
-            actor, rpc, request = call["actor"], call["rpc"], call.get("request")
-            if request is None:
+            if "request" not in call:
                 self.left_out["runs recorded without --rpc"] += 1
                 return
-            if "response" not in call or rpc in _PASSIVE:
-                continue
-            if rpc == "StorePSK":
-                secret = request.get("psk_secret", "")
-                psks[actor].append({"psk_id": request.get("psk_id", ""), "psk": secret})
-            elif rpc == "HandleCommit":
-                if actor in following:
-                    following[actor]["epochs"].append(_epoch(request, call["response"]))
-            elif actor in following:
-                yield from self._replayed(following.pop(actor), psks[actor])
-            if rpc in _KEY_MAKERS:
-                packages[actor] = call["response"]
-            elif rpc == "JoinGroup" and (keys := self._keys(packages.get(actor, {}))):
-                following[actor] = keys | _joined(request, call["response"])
-        for actor, vector in following.items():
-            yield from self._replayed(vector, psks[actor])
+            vectors += list(views.take(call))
+        vectors += map(views.view, views.following)
+        self._offer([(next(self._positions), vector) for vector in vectors])
 
-    def _keys(self, response: Record) -> Record | None:
-        """The key package, with its private keys in the encodings that vectors use."""
-        package = _package(response)
-        if package is None or package.cipher_suite not in SUITES:
-            self.left_out["joins with a key package that cannot be read"] += 1
-            return None
-        suite, leaf = SUITES[package.cipher_suite], package.leaf_node
-        fields: Record = {"cipher_suite": suite.id, "key_package": wrap(package).hex()}
-        for name, curve, public in (
-            ("signature_priv", suite.signature, leaf.signature_key),
-            ("encryption_priv", suite.kem, leaf.encryption_key),
-            ("init_priv", suite.kem, package.init_key),
-        ):
-            key = load_key(curve, bytes.fromhex(response.get(name, "")), public)
-            if key is None:
-                self.left_out["joins for which the server gave no usable private keys"] += 1
-                return None
-            fields[name] = key.secret.hex()
-        return fields
+    def _offer(self, vectors: list[tuple[int, Record]]) -> None:
+        seen: set[str] = set()
+        taken: Counter[bool] = Counter()
+        for position, vector in sorted(vectors, key=lambda item: -len(item[1]["epochs"])):
+            packets = {vector["welcome"], *(epoch["commit"] for epoch in vector["epochs"])}
+            is_new, size = not packets <= seen, _size(vector)
+            seen |= packets
+            taken[is_new] += size
+            heapq.heappush(self._kept, _Candidate(is_new, -taken[is_new], position, size, vector))
+            self._room -= size
+            while self._room < 0:
+                self._room += heapq.heappop(self._kept).size
+                self.left_out[TOO_MANY] += 1
 
-    def _replayed(self, vector: Record, psks: list[Record]) -> Iterator[Record]:
+    def vectors(self) -> Iterator[Record]:
+        """In the order of the recording. Each is replayed before it is given out."""
+        for candidate in sorted(self._kept, key=lambda kept: -kept.position):
+            yield from self._replayed(candidate.vector)
+
+    def _replayed(self, values: Record) -> Iterator[Record]:
         """The vector, as far as a passive client can follow: not into its own removal."""
-        vector["external_psks"], reached = list(psks), None
+        vector, reached = Vector(values), -1
         try:
-            for count in follow(Vector(vector)):
-                reached = count
+            for _ in follow(vector, environment(vector)):
+                reached += 1
         except Failure as failure:
-            if reached is None:
+            if reached < 0:
                 self.left_out["joins that do not verify"] += 1
                 return
-            if "removes the client" not in str(failure):
+            if not str(failure).endswith(REMOVES):
                 self.left_out["commits that a passive client cannot follow"] += 1
-        yield vector | {"epochs": vector["epochs"][:reached]}
+        yield values | {"epochs": values["epochs"][:reached]}
 
 
-def _package(response: Record) -> KeyPackage | None:
-    try:
-        if "proposal" not in response:
-            return unwrap(bytes.fromhex(response.get("key_package", "")), KeyPackage)
-        proposal = unwrap(bytes.fromhex(response["proposal"]), PublicMessage).content.proposal
-    except Violation:
-        return None
-    return proposal.key_package if isinstance(proposal, Add) else None
-
-
-def _joined(request: Record, response: Record) -> Record:
-    return {
-        "welcome": sys.intern(request.get("welcome", "")),
-        "ratchet_tree": request.get("ratchet_tree"),
-        "initial_epoch_authenticator": response.get("epoch_authenticator", ""),
-        "epochs": [],
-    }
-
-
-def _epoch(request: Record, response: Record) -> Record:
-    # Every member is sent the same messages, so one copy of each is kept.
-    return {
-        "proposals": list(map(sys.intern, request.get("proposal", ()))),
-        "commit": sys.intern(request.get("commit", "")),
-        "epoch_authenticator": response.get("epoch_authenticator", ""),
-    }
+def _size(value: object) -> int:
+    """No less than its length as JSON, without writing it."""
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return sum(_KEY_BYTES + _size(item) for item in items) + 4
+    return len(str(value)) + 4

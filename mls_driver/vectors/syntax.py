@@ -48,10 +48,14 @@ def deserialization(vector: Vector) -> None:
 
 def messages(vector: Vector) -> None:
     for name, codec in _BARE.items():
-        _round_trip(vector, name, codec)
+        with vector.part():
+            _round_trip(vector, name, codec)
     for name, proposal_type in _PROPOSALS.items():  # which come without their type
-        _round_trip(vector, name, Proposal.codec, proposal_type.to_bytes(2))
+        with vector.part():
+            _round_trip(vector, name, Proposal.codec, proposal_type.to_bytes(2))
     for name, kind in _WRAPPED.items():
+        if not vector.has(name):
+            continue
         _round_trip(vector, name, MLSMessage.codec)
         with vector.using(name):
             body = unwrap(vector.hex(name), kind)

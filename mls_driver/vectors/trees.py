@@ -1,5 +1,7 @@
 """The vectors of the ratchet tree."""
 
+from collections.abc import Callable
+
 from mls_driver.mls import rules, tree_math
 from mls_driver.mls.keys import PrivateKey
 from mls_driver.mls.leaves import leaf_is_signed
@@ -36,14 +38,17 @@ def indices(vector: Vector) -> None:
     width, root = tree_math.node_width(n_leaves), tree_math.root(n_leaves)
     vector.expect("n_nodes", width)
     vector.expect("root", root)
-    left, right, parent, sibling = (
-        vector.items(name, width) for name in ("left", "right", "parent", "sibling")
-    )
-    for node in range(width):
-        left.expect(node, tree_math.left(node) if node % 2 else None)
-        right.expect(node, tree_math.right(node) if node % 2 else None)
-        parent.expect(node, None if node == root else tree_math.parent(node))
-        sibling.expect(node, None if node == root else tree_math.sibling(node))
+    relatives: dict[str, Callable[[int], int | None]] = {
+        "left": lambda node: tree_math.left(node) if node % 2 else None,
+        "right": lambda node: tree_math.right(node) if node % 2 else None,
+        "parent": lambda node: None if node == root else tree_math.parent(node),
+        "sibling": lambda node: None if node == root else tree_math.sibling(node),
+    }
+    for name, relative in relatives.items():
+        with vector.part():
+            listed = vector.items(name, width)
+            for node in range(width):
+                listed.expect(node, relative(node))
 
 
 def _tree(vector: Vector, name: str) -> RatchetTree:
@@ -78,23 +83,30 @@ def operations(vector: Vector) -> None:
 def validation(vector: Vector) -> None:
     tree = _tree(vector, "tree")
     width = tree_math.node_width(tree.n_leaves)
-    resolutions, hashes = vector.items("resolutions", width), vector.items("tree_hashes", width)
-    for subtree in tree.subtrees():
-        resolutions.expect(subtree.index, list(subtree.resolution()))
-        hashes.expect(subtree.index, subtree.hash(tree.suite))
+    with vector.part():
+        resolutions = vector.items("resolutions", width)
+        for subtree in tree.subtrees():
+            resolutions.expect(subtree.index, list(subtree.resolution()))
+    with vector.part():
+        hashes = vector.items("tree_hashes", width)
+        for subtree in tree.subtrees():
+            hashes.expect(subtree.index, subtree.hash(tree.suite))
     with vector.using("tree"):
         check_tree(tree, vector.hex("group_id"), (), _STRUCTURE)
+    vector.progress.checks += 1
 
 
 def treekem(vector: Vector) -> None:
     group = _Group(vector)
     vector.require("update_paths", vector.children("update_paths"), "there are none")
     for entry in vector.children("update_paths"):
-        sender, leaf = _member(entry, "sender", group.tree)
-        with entry.using("update_path"):
-            group.check_given(entry, sender)
-        with entry.using("sender"):
-            group.check_fresh(entry, sender, leaf)
+        with entry.part():
+            sender, leaf = _member(entry, "sender", group.tree)
+            with entry.part(), entry.using("update_path"):
+                group.check_given(entry, sender)
+            if sender in group.signature_keys:
+                with entry.using("sender"):
+                    group.check_fresh(entry, sender, leaf)
 
 
 class _Group:
@@ -115,7 +127,9 @@ class _Group:
     def _add(self, private: Vector) -> None:
         suite = self.suite
         index, leaf = _member(private, "index", self.tree)
-        signing = private.private_key("signature_priv", suite.signature, leaf.signature_key)
+        with private.part():
+            signing = private.private_key("signature_priv", suite.signature, leaf.signature_key)
+            self.signature_keys[index] = signing
         key = private.private_key("encryption_priv", suite.kem, leaf.encryption_key)
         keys = {key.public: key}
         for entry in private.children("path_secrets"):
@@ -123,7 +137,7 @@ class _Group:
             with entry.using("path_secret"):
                 secrets.check(self.tree, rules.PATH_KEYS, STRICT)
             keys |= secrets.keyring()
-        self.keyrings[index], self.signature_keys[index] = keys, signing
+        self.keyrings[index] = keys
 
     def _sent(self, sender: int, path: UpdatePath) -> SentPath:
         recipients = path_recipients(self.tree, sender, frozenset())
@@ -139,16 +153,18 @@ class _Group:
         path = UpdatePath.decode(entry.hex("update_path"))
         sent = self._sent(sender, path)
         signed = leaf_is_signed(self.suite, path.leaf_node, self.context.group_id, sender)
-        entry.require("update_path", signed, "the signature of its leaf does not verify")
+        entry.confirm("update_path", signed, "the signature of its leaf does not verify")
         entry.expect("tree_hash_after", sent.tree.hash)
-        received, listed = self._received(sent), entry.items("path_secrets")
+        received = self._received(sent)
+        for secrets in received.values():
+            entry.expect("commit_secret", secrets.commit_secret)
+        listed = entry.items("path_secrets")
         entry.require("path_secrets", len(listed) > max(received, default=-1), "it is too short")
         for index in range(len(listed)):
             if index not in received:
                 listed.expect(index, None)
                 continue
             listed.expect(index, received[index].secrets[tree_math.common_ancestor(sender, index)])
-            entry.expect("commit_secret", received[index].commit_secret)
 
     def check_fresh(self, entry: Vector, sender: int, leaf: LeafNode) -> None:
         key = self.signature_keys[sender]

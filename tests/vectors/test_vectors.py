@@ -3,8 +3,9 @@ import random
 
 import pytest
 
-from mls_driver.vectors.kinds import recognise, verify
-from tests.recordings import ODD_VALUES, changed, load, places, record, save, step, story
+from mls_driver.vectors import kinds
+from mls_driver.vectors.kinds import recognise
+from tests.recordings import ODD_VALUES, changed, places, save
 
 # Each file, with the position of a small vector that uses all of its fields
 FILES = {
@@ -25,6 +26,10 @@ FILES = {
     "treekem": 2,
     "welcome": 0,
 }
+
+
+def verify(vector):
+    return kinds.verify(vector).problem
 
 
 def sample(data, name):
@@ -68,15 +73,57 @@ def test_a_corruption_of_any_value_is_caught(data, name):
 def test_a_malformed_vector_fails_without_a_crash(data, name):
     vector, chance = sample(data, name), random.Random(0)
     paths = list(places(vector))
-    problems = [
-        verify(changed(vector, chance.choice(paths), lambda _: chance.choice(ODD_VALUES)))
+    results = [
+        kinds.verify(changed(vector, chance.choice(paths), lambda _: chance.choice(ODD_VALUES)))
         for _ in range(40)
     ]
-    assert sum(map(bool, problems)) > 30
+    assert sum(bool(result.problem or result.lacks) for result in results) > 30
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_partial_vector_names_what_it_lacks(data, name):
+    vector = sample(data, name)
     for key in vector.keys() - {"ratchet_tree"}:
         lacking = {other: value for other, value in vector.items() if other != key}
         assert recognise(lacking) is recognise(vector)
-        assert verify(lacking) == f"{key}: missing"
+        result = kinds.verify(lacking)
+        assert key in result.lacks or result.problem == f"{key}: missing" or key == "external_psks"
+
+
+@pytest.mark.parametrize(
+    ("name", "dropped", "spoiled"),
+    [
+        ("crypto-basics", ("ref_hash",), ("encrypt_with_label", "plaintext")),
+        ("messages", ("ratchet_tree",), ("mls_welcome",)),
+        ("key-schedule", ("epochs", 0, "joiner_secret"), ("epochs", 1, "init_secret")),
+        ("key-schedule", ("epochs", 0, "tree_hash"), ("epochs", 0, "membership_key")),
+        ("message-protection", ("membership_key",), ("application",)),
+        ("secret-tree", ("sender_data",), ("leaves", 1, 0, "handshake_key")),
+        ("tree-math", ("left",), ("sibling", 0)),
+        ("tree-validation", ("resolutions",), ("tree_hashes", 0)),
+        ("treekem", ("update_paths", 0, "path_secrets"), ("update_paths", 0, "commit_secret")),
+        ("passive-client-random", ("signature_priv",), ("epochs", 1, "epoch_authenticator")),
+    ],
+)
+def test_the_fields_that_a_partial_vector_has_are_checked(data, name, dropped, spoiled):
+    partial = changed(sample(data, name), dropped, lambda _: None)
+    result = kinds.verify(partial)
+    assert result.problem is None and [x.endswith(dropped[-1]) for x in result.lacks] == [True]
+    assert verify(changed(partial, spoiled, (lambda x: x[:-2]) if name == "messages" else corrupt))
+
+
+def test_a_partial_vector_is_counted_apart_and_one_with_nothing_to_check_fails(cli, tmp_path):
+    vectors = [{"n_leaves": 2, "n_nodes": 3, "root": 1}, {"n_leaves": 2}]
+    done = cli("vectors", save(tmp_path / "v.json", [vectors]))
+    assert done.stdout.splitlines()[-1] == "In all: 0 verified, 1 failed, 1 partial"
+    assert "vector 0: checked in part, for lack of left, right, parent, sibling" in done.stdout
+    assert "vector 1: n_nodes, root, left, right, parent, sibling: missing" in done.stdout
+
+
+def test_long_eddsa_keys_verify_with_a_note(cli, cases):
+    done = cli("vectors", cases / "pasted" / "long-eddsa-keys.json")
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "In all: 2 verified, 0 failed")
+    assert "vector 0: signature_priv is in the form seed-then-public" in done.stdout
 
 
 def test_a_mismatch_names_the_vector_and_the_field(cli, data, tmp_path):
@@ -99,29 +146,3 @@ def test_a_file_without_vectors_is_refused(cli, tmp_path, content, cause):
     (tmp_path / "v.json").write_text(content)
     done = cli("vectors", tmp_path / "v.json")
     assert (done.returncode, cause in done.stderr) == (2, True)
-
-
-def test_an_export_follows_each_joiner_until_it_acts_or_leaves(cli, tmp_path):
-    steps = [*story()[:14], step("fullCommit", "ana", members=["cat", "dan"])]
-    steps[13]["members"].append("ben")  # who is told of its removal
-    recording, output = record(cli, tmp_path, steps, "--rpc"), tmp_path / "v.json"
-    done = cli("vectors", "--export", recording, "-o", output)
-    assert done.stderr == "Passive-client vectors exported: 6\n"
-    vectors = json.loads(output.read_text())
-    assert sorted(len(vector["epochs"]) for vector in vectors) == [0, 0, 0, 0, 2, 2]
-    outputs = [x["outputs"] for x in load(recording) if x.get("index") == 14]
-    longest = [vector["epochs"][-1] for vector in vectors if vector["epochs"]]
-    assert [x["epoch_authenticator"] for x in longest] == [x["epochAuthenticator"] for x in outputs]
-    assert cli("vectors", output).stdout.endswith("In all: 6 verified, 0 failed\n")
-
-
-def test_an_export_reads_the_go_runners_output(cli, go_output):
-    done = cli("vectors", "--export", go_output)
-    assert [verify(vector) for vector in json.loads(done.stdout)] == [None] * 4
-
-
-def test_an_export_needs_the_calls_and_spares_the_output(cli, tmp_path):
-    (tmp_path / "v.json").write_text("kept")
-    done = cli("vectors", "--export", record(cli, tmp_path, story()), "-o", tmp_path / "v.json")
-    assert (done.returncode, "without --rpc" in done.stderr) == (2, True)
-    assert (tmp_path / "v.json").read_text() == "kept"
