@@ -3,11 +3,14 @@
 from contextlib import contextmanager
 from random import Random
 
+import pytest
+
 from mls_driver.clients.embedded import Embedded
 from mls_driver.mls import joining
 from mls_driver.mls.environment import Environment
 from mls_driver.mls.leaves import new_key_package
 from mls_driver.mls.messages import Add
+from mls_driver.mls.policy import Violation
 from mls_driver.mls.suites import ALL_SUITES
 from mls_driver.run.case import Options, Run
 from mls_driver.run.interpreter import execute
@@ -25,6 +28,13 @@ def make_group(size, suite=1, encrypt=False):
     packages = [new_key_package(env, suite, b"m%d" % i) for i in range(1, size)]
     made = creator.commit(creator.inline(*(Add(own.key_package) for own in packages)))
     return [made.merged, *(joining.join(env, own, made.welcome, b"", encrypt) for own in packages)]
+
+
+def broken_rule(operation, *args):
+    """The rule for which the operation refuses these arguments."""
+    with pytest.raises(Violation) as caught:
+        operation(*args)
+    return caught.value.rule
 
 
 class Altered(Embedded):

@@ -3,7 +3,7 @@ from random import Random
 import pytest
 
 from mls_driver.mls import rules
-from mls_driver.mls.codec import DecodeError, codec_of, read_length, write_length
+from mls_driver.mls.codec import DecodeError, Struct, codec_of, interned, read_length, write_length
 from mls_driver.mls.messages import MLSMessage, Remove, wrap
 from mls_driver.mls.nodes import RATCHET_TREE, ParentNode
 from tests.groups import make_group
@@ -69,6 +69,21 @@ def test_the_field_tree_locates_every_field():
             assert data[field.offset : field.offset + field.size] == field.codec.write(field.value)
 
 
+def rebuilt(value):
+    """A copy with none of the encodings that parsing stores, at any depth."""
+    if isinstance(value, Struct):
+        return type(value)(*(rebuilt(getattr(value, name)) for name in value.names))
+    return tuple(map(rebuilt, value)) if isinstance(value, tuple) else value
+
+
+def test_equal_long_strings_become_one_object_and_unequal_ones_stay_apart():
+    first, copy = (bytes(bytearray(9000)) for _ in range(2))
+    other = first[:4000] + b"\1" + first[4001:]
+    assert interned(first) is interned(copy)
+    assert interned(other) is other
+    assert interned(copy) == copy
+
+
 def test_damaged_bytes_raise_only_decode_errors_or_encode_back_the_same():
     random, parsed = Random(1), 0
     for codec, data in samples():
@@ -81,5 +96,5 @@ def test_damaged_bytes_raise_only_decode_errors_or_encode_back_the_same():
                 assert 0 <= error.offset <= len(damaged)
                 continue
             parsed += 1
-            assert codec.write(value.replace() if hasattr(value, "wire") else value) == damaged
+            assert codec.write(rebuilt(value)) == damaged
     assert parsed > 500

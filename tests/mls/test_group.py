@@ -11,17 +11,11 @@ from mls_driver.mls.environment import Hooks
 from mls_driver.mls.leaves import check_key_package, new_key_package
 from mls_driver.mls.messages import Add, Remove
 from mls_driver.mls.nodes import Certificate, Credential
-from mls_driver.mls.policy import CLIENT, Violation
+from mls_driver.mls.policy import CLIENT
 from mls_driver.mls.suites import SUITES
 from mls_driver.mls.tree import RatchetTree
 from mls_driver.mls.tree_checks import check_tree
-from tests.groups import environment, make_group
-
-
-def broken_rule(operation, *args):
-    with pytest.raises(Violation) as caught:
-        operation(*args)
-    return caught.value.rule
+from tests.groups import broken_rule, environment, make_group
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -55,8 +49,10 @@ def test_a_commit_copies_one_path_of_the_tree():
 
 def test_a_refusal_spends_no_key_and_a_success_does():
     sender, reader = make_group(2)
+    sender, first = sender.protect(b"first")
+    reader, _ = reader.unprotect(first)  # so that the reader holds a ratchet that could be spoiled
     _, message = sender.protect(b"hello")
-    damaged = message.replace(ciphertext=message.ciphertext[:-1] + b"\0")
+    damaged = message.replace(ciphertext=message.ciphertext + b"\0")
     assert broken_rule(reader.unprotect, damaged) is rules.CONTENT
     reader, content = reader.unprotect(message)
     assert content.application_data == b"hello"
