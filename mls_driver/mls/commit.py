@@ -25,6 +25,7 @@ class Committer:
     wire_format: WireFormat
     init_secret: bytes
     psks: PskLookup
+    new_signature_key: PrivateKey | None = None  # for the leaf in its path, if it sends one
 
 
 @dataclass(frozen=True)
@@ -57,13 +58,17 @@ def create_commit(
     resuming: bool = False,
 ) -> NewCommit:
     hooks = env.hooks
+    proposals = hooks.proposals(proposals)
     changes = apply_proposals(env, state, proposals, by.sender, resuming)
     tree, index = transition.place_committer(changes, by.sender, by.leaf)
     check_members(tree, changes.extensions, env.policy, changes.required_rule)
     path = update_path = commit_secret = None
     if hooks.use_path(force_path or changes.path_required):
         recipients = transition.recipients_of(env, tree, index, changes)
-        path = NewPath.create(env, tree, index, by.leaf, by.signature_key, state.context.group_id)
+        leaf, key = by.leaf, by.new_signature_key or by.signature_key
+        if by.new_signature_key:
+            leaf = leaf.replace(signature_key=key.public)
+        path = NewPath.create(env, tree, index, leaf, key, state.context.group_id)
         tree = path.tree
         provisional = transition.provisional_context(env, state, tree, changes)
         update_path = path.encrypt(env, recipients, provisional)

@@ -1,8 +1,8 @@
 """What a client takes from outside: randomness, the time, its policy, and hooks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from mls_driver.mls.messages import (
     AuthenticatedContent,
@@ -22,6 +22,9 @@ from mls_driver.mls.numbering import Numbering
 from mls_driver.mls.policy import CLIENT, Policy
 from mls_driver.mls.suites import SUITES, Random
 from mls_driver.mls.tree import RatchetTree
+
+if TYPE_CHECKING:
+    from mls_driver.mls.proposals import Proposed
 
 T = TypeVar("T")
 Edit = Callable[[T], T]
@@ -58,7 +61,11 @@ class Hooks:
     sender_data: Edit[SenderData] = _keep  # what the message then claims
     message: Edit[Framed] = _keep
 
+    # Whether a member's new leaf has a new signature key. It also gets the leaf's source.
+    new_signature_key: Callable[[bool, int], bool] = _keep
+
     # Making a commit
+    proposals: "Edit[Sequence[Proposed]]" = _keep
     use_path: Edit[bool] = _keep
     path_parents: Edit[dict[int, ParentNode]] = _keep  # by node index, before parent hashes
     path_secret: Callable[[bytes, int], bytes] = _keep  # as encrypted; also gets its node index

@@ -49,7 +49,7 @@ class Group:
     epoch: Epoch
     leaf_index: int
     signature_key: PrivateKey
-    keys: Keyring  # of its leaf, its direct path and its pending Updates
+    keys: Keyring  # of its leaf and direct path, and all the keys of its pending Updates
     encrypt_handshake: bool = False
     psks: Mapping[bytes, bytes] = field(default_factory=dict)  # external ones, by ID
     past: tuple[Epoch, ...] = ()  # the most recent first
@@ -94,10 +94,18 @@ class Group:
 
     def _entering(self, epoch: Epoch, new_keys: Keyring) -> "Group":
         held = {**self.keys, **new_keys}
-        trail = (above.content for above in epoch.state.tree.descend(2 * self.leaf_index))
+        trail = [above.content for above in epoch.state.tree.descend(2 * self.leaf_index)]
         keys = {key: held[key] for node in trail if node and (key := node.encryption_key) in held}
         past = (self.epoch, *self.past[: PAST_EPOCHS - 1])
-        return replace(self, epoch=epoch, keys=keys, past=past, proposals={})
+        signer = self.signature_key
+        if isinstance(leaf := trail[-1], LeafNode):
+            signer = held.get(leaf.signature_key, signer)
+        return replace(self, epoch=epoch, signature_key=signer, keys=keys, past=past, proposals={})
+
+    def _new_signature_key(self, source: LeafNodeSource) -> PrivateKey | None:
+        if self.env.hooks.new_signature_key(False, source):
+            return self.suite.new_signature_key(self.env.random)
+        return None
 
     # Sending
 
@@ -132,15 +140,18 @@ class Group:
 
     def propose_update(self) -> tuple["Group", Framed]:
         key = self.suite.new_encryption_key(self.env.random)
-        leaf = self.leaf.replace(
+        keys, leaf = {**self.keys, key.public: key}, self.leaf
+        if signer := self._new_signature_key(LeafNodeSource.UPDATE):
+            keys[signer.public], leaf = signer, leaf.replace(signature_key=signer.public)
+        leaf = leaf.replace(
             encryption_key=key.public,
             leaf_node_source=LeafNodeSource.UPDATE,
             lifetime=None,
             parent_hash=b"",
         )
-        group_id = self.state.context.group_id
-        leaf = sign_leaf(self.env, self.suite, leaf, self.signature_key, group_id, self.leaf_index)
-        return replace(self, keys={**self.keys, key.public: key}).propose(Update(leaf))
+        group_id, signer = self.state.context.group_id, signer or self.signature_key
+        leaf = sign_leaf(self.env, self.suite, leaf, signer, group_id, self.leaf_index)
+        return replace(self, keys=keys).propose(Update(leaf))
 
     def inline(self, *proposals: Proposal) -> list[Proposed]:
         """These proposals, for `commit` to carry by value."""
@@ -158,17 +169,22 @@ class Group:
         env, key = self.env, self.signature_key
         sender, init_secret = framing.member(self.leaf_index), self.epoch.secrets.init_secret
         lookup = (parent or self).psk
-        by = Committer(sender, self.leaf, key, self._wire_format, init_secret, lookup)
+        new_key = self._new_signature_key(LeafNodeSource.COMMIT)
+        by = Committer(sender, self.leaf, key, self._wire_format, init_secret, lookup, new_key)
         new = create_commit(env, self.state, by, proposals, force_path, parent is not None)
         epoch, message = self.epoch.protect(env, new.signed)
+        if new_key and new.path:  # the old key signs the commit, and the new one all that follows
+            key = new_key
         welcome = create_welcome(env, new, key, not external_tree) if new.changes.added else None
-        waiting = replace(self, epoch=epoch)
-        merged = waiting._entering(Epoch(new.state, new.scheduled.secrets), new.keys())
+        waiting, keys = replace(self, epoch=epoch), {**new.keys(), key.public: key}
+        merged = waiting._entering(Epoch(new.state, new.scheduled.secrets), keys)
         return Committed(message, welcome, waiting, merged)
 
     def merge(self, committed: Committed) -> "Group":
         """Enters the epoch of its own commit, keeping what it has read or stored since."""
-        return self._entering(committed.merged.epoch, committed.merged.keys)
+        merged = committed.merged
+        keys = {**merged.keys, merged.signature_key.public: merged.signature_key}
+        return self._entering(merged.epoch, keys)
 
     def group_info(self, external_tree: bool = False) -> GroupInfo:
         external_pub = ExternalPub(self.epoch.secrets.external_key.public)
