@@ -10,8 +10,9 @@ from pathlib import Path
 
 from benchmarks.measure import DRIVER, Cost, measure, table_head, table_row
 from mls_driver.cli.main import COMMANDS
+from mls_driver.mls.numbering import show_number
+from mls_driver.mls.suites import ALL_SUITES
 
-SUITES = range(1, 8)
 ONE = ["--suite", 1, "--handshake", "public"]
 TWO = ["--client", "a=builtin", "--client", "b=builtin"]
 STORY = "Cab;Cac;Ub;Sa:1;Ec:1"  # on two clients and both handshakes, 16 runs
@@ -26,7 +27,7 @@ class Inputs:
         self.folder, self.scale = folder / str(scale), scale
         self.folder.mkdir()
         self.members, self.steps = self.times(100), self.times(1700)
-        self.stories = self.times(125)
+        self.stories, self.crowd = self.times(125), self.times(1000)
 
     def times(self, usual: int) -> int:
         return max(3, round(usual * self.scale))
@@ -45,6 +46,34 @@ class Inputs:
             others = [name for name in names if name != actor]
             steps.append({"action": "fullCommit", "actor": actor, "members": others})
         return self._scripts("group", {"group": steps})
+
+    @cached_property
+    def one_commit(self) -> Path:
+        """A group ten times as large is made, and then one member commits to all the others."""
+        others = [f"m{n}" for n in range(1, self.crowd)]
+        steps = [
+            {"action": action, "actor": "m0", "members": others}
+            for action in ("createGroup", "fullCommit")
+        ]
+        return self._scripts("one-commit", {"one_commit": steps})
+
+    @cached_property
+    def external_joins(self) -> Path:
+        steps = [{"action": "createGroup", "actor": "m0"}]
+        for n in range(1, self.members + 1):
+            steps.append({"action": "externalJoin", "actor": "m0", "joiner": f"m{n}"})
+        return self._scripts("external-joins", {"external_joins": steps})
+
+    @cached_property
+    def welcomes(self) -> Path:
+        steps: list[object] = [{"action": "createGroup", "actor": "m0"}]
+        for n in range(1, self.members + 1):
+            add = {"proposalType": "add", "keyPackage": len(steps)}
+            steps += [
+                {"action": "createKeyPackage", "actor": f"m{n}"},
+                {"action": "fullCommit", "actor": "m0", "byValue": [add], "joiners": [f"m{n}"]},
+            ]
+        return self._scripts("welcomes", {"welcomes": steps})
 
     @cached_property
     def long(self) -> Path:
@@ -89,10 +118,13 @@ def commands(name: str, given: Inputs) -> Iterator[Command]:
     runs = f"{given.stories * 16:,} runs"
     match name:
         case "run":
-            for suite in SUITES:
+            for suite in map(show_number, ALL_SUITES):
                 job = [given.group, "--suite", suite, "--handshake", "public"]
                 yield f"one group, suite {suite}", members, job
             yield "one group, with --rpc", members, [given.group, *ONE, "--rpc"]
+            yield "one commit", f"{given.crowd:,} members", [given.one_commit, *ONE]
+            yield "external joins", members, [given.external_joins, *ONE]
+            yield "Welcomes, one at a time", members, [given.welcomes, *ONE]
             yield "one long script", steps, [given.long, *ONE]
             yield "many runs", runs, given.many
         case "check":
@@ -133,9 +165,9 @@ def _shown(size: str, cost: Cost) -> str:
 
 
 def main() -> None:
-
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=COMMANDS, help="repeatable")
+    parser.add_argument("--work", default="", help="only the rows whose name holds this text")
     parser.add_argument("--scale", type=float, default=1, help="multiplies both sizes")
     args = parser.parse_args()
     table_head("Command", "Usual size", "Ten times", "CPU grows")
@@ -144,6 +176,8 @@ def main() -> None:
         for name in args.only or COMMANDS:
             verb = "run" if name == "serve" else name
             for pair in zip(*(commands(name, inputs) for inputs in sizes), strict=True):
+                if args.work not in pair[0][0]:
+                    continue
                 usual, large = (measure([*DRIVER, verb, *words]) for _, _, words in pair)
                 cells = _shown(pair[0][1], usual), _shown(pair[1][1], large)
                 table_row(f"`{name}`, {pair[0][0]}", *cells, f"{large.cpu / usual.cpu:.1f}x")
