@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from mls_driver.cli import report
 from mls_driver.transcript.reader import open_transcript
 
 STORED = Path(__file__).parent / "transcript" / "format-1.jsonl"
@@ -53,6 +54,12 @@ def record(cli, folder, steps, *options, seed=1):
     done = cli("run", script, "--suite", 1, "--seed", seed, "-o", output, *options)
     assert done.returncode in (0, 1), done.stderr
     return output
+
+
+def write_report(form, path, *transcripts):
+    """Runs `mls-driver report` in this process, which saves starting one."""
+    report.command.main([*map(str, transcripts), f"--{form}", str(path)], standalone_mode=False)
+    return path
 
 
 def load(path):

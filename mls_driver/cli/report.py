@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,15 +31,16 @@ def _format_options(function: Callable[..., Any]) -> Callable[..., Any]:
 @click.argument("transcripts", nargs=-1, required=True, metavar="TRANSCRIPT...")
 @_format_options
 def command(transcripts: tuple[str, ...], **formats: Path | None) -> None:
-    """Merge transcripts of runs and faults, ours or the Go runner's, and render them.
+    """Merge transcripts, ours or the Go runner's, and report their findings.
 
     A TRANSCRIPT or a FILE may be - for standard input or output. The exit status is 0 once the
     reports are written, whatever the verdicts.
     """
     from mls_driver.output import check_output, open_output
-    from mls_driver.report import junit, tables
+    from mls_driver.report import junit, markdown, tables
     from mls_driver.report.digest import Digest
-    from mls_driver.report.page import Page
+    from mls_driver.report.page.details import Details
+    from mls_driver.report.page.document import as_html
     from mls_driver.text import printable
     from mls_driver.transcript.reader import open_transcript
 
@@ -47,14 +49,14 @@ def command(transcripts: tuple[str, ...], **formats: Path | None) -> None:
     _check_distinct(list(map(str, outputs.values())), "is named for two formats")
     for path in outputs.values():
         check_output(path, transcripts)
-    digest, page = Digest(), Page()
+    digest, details = Digest(), Details()
     for name in transcripts:
         with open_transcript(name) as transcript:
-            digest.read(transcript, page.watch if "html" in outputs else None)
+            digest.read(transcript, details if "html" in outputs else None)
     digest.finish()
-    renderers = {
-        "html": page.render,
-        "markdown": tables.as_markdown,
+    renderers: dict[str, Callable[[Digest], Iterable[str]]] = {
+        "html": partial(as_html, details=details),
+        "markdown": markdown.as_markdown,
         "csv": tables.as_csv,
         "json": tables.as_json,
         "junit": junit.as_junit,

@@ -40,8 +40,8 @@ from mls_driver.mls.nodes import (
     LeafNode,
     Node,
 )
+from mls_driver.mls.numbering import Numbering
 from mls_driver.mls.registry import GREASE, ContentType, ExtensionType, LeafNodeSource
-from mls_driver.mls.suites import SUITES
 from mls_driver.transcript.packets import content_of, join, show
 
 _FIXED_SIZE = {
@@ -73,13 +73,13 @@ _JOINER_NEEDS = (ExtensionType.RATCHET_TREE, ExtensionType.EXTERNAL_PUB)
 class Meaning:
     """Takes the packets of two runs pair by pair, in order. Raises Mismatch."""
 
-    def __init__(self, suite: int, choose: Choose) -> None:
+    def __init__(self, suite: int, numbering: Numbering, choose: Choose) -> None:
         self.relations = Relations()
         self.choose = choose
         self.trees = Trees(choose)
         self.reordered = False  # some list has come in another order
         self._adds: set[bytes] = set()  # the references of the old run's Add proposals
-        self._suite = SUITES.get(suite)
+        self._numbering, self._suite = numbering, numbering.get(suite)
         self._done: set[int] = set()  # the pairs that are known to match
 
     def packet(self, path: str, codec: Codec, old: bytes, new: bytes) -> None:
@@ -162,7 +162,7 @@ class Meaning:
                 self.relations.introduce(*references)
                 if isinstance(old.content.proposal, Add):
                     self._adds.add(references[0])
-        elif isinstance(old, KeyPackage) and (suite := SUITES.get(old.cipher_suite)):
+        elif isinstance(old, KeyPackage) and (suite := self._numbering.get(old.cipher_suite)):
             self.relations.introduce(key_package_ref(suite, old), key_package_ref(suite, new))
 
     def _listed(self, topic: str, path: str, old: Sequence[int], new: Sequence[int]) -> None:
@@ -305,7 +305,7 @@ class Meaning:
         gap = abs(len(a.ciphertext) - len(b.ciphertext))
         sizes = (f"{len(sealed.ciphertext)} bytes" for sealed in (a, b))
         # A path secret, with its length header, is all that shows of a commit that is not sent.
-        if any(gap - suite.hash_size in (1, 2) for suite in SUITES.values()):
+        if any(gap - suite.hash_size in (1, 2) for suite in self._numbering.values()):
             self.trees.path_chosen(path, *sizes)
         elif gap:
             self.choose("size", path, *sizes)
@@ -358,7 +358,7 @@ def _defect(value: Any) -> str:
 
 
 def _count(items: Sequence[Any]) -> str:
-    return f"{len(items)} item{'s' * (len(items) != 1)}"
+    return "1 item" if len(items) == 1 else f"{len(items)} items"
 
 
 def _credentials(nodes: Sequence[Node | None]) -> dict[int, bytes]:

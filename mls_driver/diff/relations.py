@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeVar
 
 from mls_driver.diff.equality import Mismatch
+from mls_driver.text import clipped
 
 Identity = TypeVar("Identity", str, bytes)
 
@@ -50,7 +51,7 @@ class Relations:
     def _describe(self, side: int, value: bytes) -> str:
         mark = self.mark(side, value)
         origin = f"first seen at step {mark.step}" if mark else "not seen before"
-        return f"{value[:8].hex()}{'...' * (len(value) > 8)}, {origin}"
+        return f"{clipped(value.hex(), 16)}, {origin}"
 
 
 class Trees:

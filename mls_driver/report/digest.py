@@ -1,148 +1,174 @@
 """Transcripts merged into one report: the source of truth for every format."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from itertools import chain
+from typing import Protocol
 
-from mls_driver.job.summary import FAILING, cause_of
+from mls_driver.report.cases import is_unverified, title_of
+from mls_driver.report.directions import directions, matrix
+from mls_driver.report.labels import Labels
+from mls_driver.transcript.coverage import TITLES, SectionCoverage
+from mls_driver.transcript.findings import Finding, Findings
 from mls_driver.transcript.reader import RecordedRun, Transcript
-from mls_driver.transcript.records import VERDICTS, Record
+from mls_driver.transcript.records import FAILING, VERDICTS, Diagnosis, Record
 from mls_driver.transcript.rerun import rerun_command
 
 REPORT_FORMAT = "mls-report/1"
 
-# The kind of message that each RPC sends or takes in
-SENDS = {
-    "Commit": ("commit", "welcome"),
-    "ReInitCommit": ("commit",),
-    "ExternalJoin": ("commit",),
-    "ReInitWelcome": ("welcome",),
-    "CreateBranch": ("welcome",),
-    "Protect": ("ciphertext",),
-}
-TAKES = {
-    "HandleCommit": "commit",
-    "HandleReInitCommit": "commit",
-    "JoinGroup": "welcome",
-    "HandleReInitWelcome": "welcome",
-    "HandleBranch": "welcome",
-    "Unprotect": "ciphertext",
-}
-
-_LABELS = ("blame", "client", "sender", "receiver")
-_OF_RUN = ("run", "configuration", "config", "script", "suite", "handshake")
-_OF_RESULT = (
-    *("verdict", "step", "scriptStep", "rule", "section", "message", "said", "rpc"),
-    *("field", "expected", "found", "reruns", "known", "log"),
-)
+_OF_RUN = ("run", "configuration", "config", "script", "suite", "handshake", "actors")
+_OF_RESULT = ("verdict", "scriptStep", *Diagnosis.__annotations__, "incomplete", "others")
+# These are large, and with --rpc they hold secrets.
+_NOT_OF_FAULT = ("type", "calls", "opened", "twinOpened", "twinPacket")
 _IMPLIED = {"skip": "skip", "unsupported": "unsupported", "crashed": "error", "damaged": "fail"}
 
-Direction = tuple[str | None, str | None]
-"""The labels of a sender and a receiver. None where the run shows none."""
 
+class CaseWatcher(Protocol):
+    """Gets each row while the records that it was made from are at hand."""
 
-@dataclass
-class Cell:
-    counts: Counter[str] = field(default_factory=Counter)
-    blamed: Counter[str] = field(default_factory=Counter)
+    def watch_run(self, row: Record, recorded: RecordedRun) -> None: ...
+
+    def watch_fault(self, row: Record, record: Record) -> None: ...
 
 
 class Digest:
-    """Holds one small row for each run and each fault, and none of their steps."""
+    """Holds one small row for each run and each fault, and none of their steps.
+
+    `read` each transcript, and then `finish`.
+    """
 
     def __init__(self) -> None:
         self.sources: list[Record] = []
         self.clients: dict[str, Record] = {}
         self.runs: list[Record] = []
         self.faults: list[Record] = []
+        self.incidents: list[Record] = []
         self.problems: list[str] = []  # what is wrong with the job besides its verdicts
-        self._causes: dict[tuple[str, ...], int] = {}
-        self._shards: dict[tuple[str, int], list[int]] = {}  # by command and number of parts
+        self.coverage = SectionCoverage()
+        self.findings = Findings({})
+        self.cases: dict[str, list[Record]] = defaultdict(list)  # the rows of each finding, by id
+        self._shards: dict[tuple[str, int], dict[int, int]] = defaultdict(dict)
         self._fault_places: dict[str, tuple[int, int]] = {}  # its row in its shard, and the shard
 
-    def read(
-        self, transcript: Transcript, watch: Callable[[Record, RecordedRun], None] | None = None
-    ) -> None:
-        """`watch` gets each run's row while its steps are at hand."""
-        header, names = transcript.header, _Names(self.clients, transcript.header)
-        index = 0
+    def read(self, transcript: Transcript, watcher: CaseWatcher | None = None) -> None:
+        header, labels = transcript.header, Labels(self.clients, transcript.header)
+        command, shard = header.get("command", "run"), 0
         match header.get("plan", {}).get("shard"):
-            case [int(index), int(count)]:
-                self._shards.setdefault((header.get("command", "run"), count), []).append(index)
-        earlier = len(self._fault_places)
+            case [int(shard), int(count)]:
+                self._shards[command, count][len(self.sources)] = shard
+        earlier, rows = len(self._fault_places), []
         for item in transcript:
-            if isinstance(item, dict):
-                place = len(self._fault_places) - earlier, index
-                self._fault_places.setdefault(item["fault"], place)
-                self.faults.append(_fault_row(item) | {"client": names[item["client"]]})
+            if isinstance(item, RecordedRun):
+                rows.append(self._add_run(item, header, labels))
+                if watcher:
+                    watcher.watch_run(rows[-1], item)
                 continue
-            row = self._run_row(item, names)
-            if item.run["config"]:  # the Go runner does not say which file it ran
-                row["rerun"] = rerun_command(header, item.run)
-            self.runs.append(row)
-            if watch:
-                watch(row, item)
-        source = {"file": transcript.name, "format": header["format"], "seed": header.get("seed")}
-        self.sources.append(source)
-        self.problems += _problems(transcript)
+            self._fault_places.setdefault(item["fault"], (len(self._fault_places) - earlier, shard))
+            rows.append(self._add_fault(labels.applied(item)))
+            if watcher:
+                watcher.watch_fault(rows[-1], item)
+        incidents = (transcript.summary or {}).get("incidents", ())
+        self.incidents += [labels.applied(x) | {"source": len(self.sources)} for x in incidents]
+        self.problems += _problems(transcript, rows)
+        self.sources.append(
+            {
+                "file": transcript.name,
+                "format": header["format"],
+                "seed": header.get("seed"),
+                "command": command,
+                "summary": transcript.summary,
+            }
+        )
 
-    def finish(self) -> None:
-        for (command, count), given in self._shards.items():
-            if len(set(given)) < count:
-                have = ", ".join(map(str, sorted(set(given))))
-                self.problems.append(
-                    f"{command} shards are missing: of {count}, there are only {have}"
-                )
-            elif command == "run" and len({row["source"] for row in self.runs}) <= count:
-                self.runs.sort(key=lambda row: row["run"])  # back into plan order
-        if any(command == "faults" for command, _ in self._shards):
-            self.faults.sort(key=lambda row: self._fault_places[row["fault"]])
-
-    def _run_row(self, recorded: RecordedRun, names: "_Names") -> Record:
-        run = recorded.run | {"actors": {a: names[x] for a, x in recorded.run["actors"].items()}}
-        result = recorded.result
-        result = result | {key: names[result[key]] for key in _LABELS if result.get(key)}
-        row = {key: run[key] for key in (*_OF_RUN, "actors") if key in run}
-        row |= {key: result[key] for key in (*_OF_RESULT, *_LABELS) if key in result}
+    def _add_run(self, recorded: RecordedRun, header: Record, labels: Labels) -> Record:
+        run, result = labels.applied(recorded.run), labels.applied(recorded.result)
+        row = {key: run[key] for key in _OF_RUN if key in run}
+        row |= {key: result[key] for key in _OF_RESULT if key in result}
+        if "section" in run:
+            row["script_section"] = run["section"]
         row["source"] = len(self.sources)
-        if result["verdict"] != "pass":
-            row["cause"] = self._causes.setdefault(cause_of(run, result), len(self._causes))
-        row["directions"] = _directions(run, recorded.steps, result)
+        row["directions"] = directions(run, recorded.steps, result)
+        if run["config"]:  # the Go runner does not say which file it ran
+            row["rerun"] = rerun_command(header, recorded.run)
+        self.coverage.add_result(run, result)
+        self.runs.append(row)
         return row
 
+    def _add_fault(self, record: Record) -> Record:
+        as_expected = record["outcome"] == record.get("expected", "rejected")
+        row = {"verdict": _IMPLIED.get(record["outcome"], "pass" if as_expected else "fail")}
+        row |= {key: value for key, value in record.items() if key not in _NOT_OF_FAULT}
+        self.coverage.add_fault(row)
+        self.faults.append(row | {"source": len(self.sources)})
+        return self.faults[-1]
+
+    def finish(self) -> None:
+        self._join_shards()
+        self.findings = Findings(self.clients)
+        for row in self.runs:
+            self._file(row, self.findings.add_result(row, row))
+        for row in self.faults:
+            self._file(row, self.findings.add_fault(row))
+        for incident in self.incidents:
+            incident["findings"] = self.findings.add_incident(incident)
+        numbers = {finding.id: number for number, finding in enumerate(self.findings)}
+        for row in self.runs:
+            if "findings" in row:
+                row["cause"] = numbers[row["findings"][0]]
+        for finding in self.findings:  # its smallest case goes first
+            self.cases[finding.id].sort(key=lambda row: row is not finding.case)
+
+    def _file(self, row: Record, ids: list[str]) -> None:
+        if ids:
+            row["findings"] = ids
+        for id in ids:
+            self.cases[id].append(row)
+
+    def _join_shards(self) -> None:
+        """Puts the cases of each plan back in its order, or says which shards are missing."""
+        plan_of: dict[int, int] = {}  # for each shard's source, the first source of its plan
+        for (command, count), shards in self._shards.items():
+            given = sorted(set(shards.values()))
+            if len(given) < count:
+                have = ", ".join(map(str, given))
+                missing = f"{command} shards are missing: of {count}, there are only {have}"
+                self.problems.append(missing)
+            elif len(shards) == count:
+                plan_of |= dict.fromkeys(shards, min(shards))
+        if self._shards:
+            self.runs.sort(key=lambda row: (plan_of.get(row["source"], row["source"]), row["run"]))
+            self.faults.sort(key=lambda row: self._fault_places[row["fault"]])
+
     def totals(self) -> dict[str, int]:
-        counts = Counter(row["verdict"] for row in (*self.runs, *self.faults))
-        known = sum("known" in row for row in (*self.runs, *self.faults))
-        return {verdict: counts[verdict] for verdict in VERDICTS} | {"known": known}
+        rows = [*self.runs, *self.faults]
+        counts = Counter(row["verdict"] for row in rows)
+        return {verdict: counts[verdict] for verdict in VERDICTS} | {
+            "known": sum("known" in row and row["verdict"] in FAILING for row in rows),
+            "unverified": sum(map(is_unverified, rows)),
+        }
 
-    def matrix(self) -> dict[Direction, Cell]:
-        cells: dict[Direction, Cell] = {}
-        for row in self.runs:
-            for direction in row["directions"]:
-                cell = cells.setdefault(direction, Cell())
-                cell.counts[row["verdict"]] += 1
-                if row.get("blame") and row["verdict"] in FAILING:
-                    cell.blamed[row["blame"]] += 1
-        return cells
+    def untested(self) -> list[Finding]:
+        """Why cases were unsupported, unverified or skipped."""
+        return [*self.findings.with_verdict("unsupported"), *self.findings.with_verdict("skip")]
 
-    def causes(self) -> list[list[Record]]:
-        """The runs that did not pass, grouped. The worst and commonest come first."""
-        groups: dict[int, list[Record]] = {}
-        for row in self.runs:
-            if "cause" in row:
-                groups.setdefault(row["cause"], []).append(row)
-        for rows in groups.values():
-            rows.sort(key=lambda row: (len(row["actors"]), row.get("step", 0)))
+    def is_from_test(self, row: Record) -> bool:
+        return bool(self.sources[row["source"]]["command"] == "test")
 
-        def rank(rows: list[Record]) -> tuple[bool, bool, int]:
-            return rows[0]["verdict"] not in FAILING, "known" in rows[0], -len(rows)
-
-        return sorted(groups.values(), key=rank)
+    def finding_row(self, finding: Finding) -> Record:
+        row = finding.record(finding.case.get("rerun", ""))
+        del row["type"]
+        if is_unverified(finding.result):
+            row["kind"] = "unverified"
+        return row | {"title": title_of(finding), "client": finding.client or None}
 
     def document(self) -> Record:
-        matrix = [
+        cells = [
             {"sender": sender, "receiver": receiver, **cell.counts, "blame": cell.blamed}
-            for (sender, receiver), cell in self.matrix().items()
+            for (sender, receiver), cell in matrix(self.runs).items()
+        ]
+        coverage = [
+            {"client": label, "section": section, "title": TITLES.get(section, ""), **counts}
+            for label in self.clients
+            for section, counts in self.coverage.of(label).items()
         ]
         return {
             "format": REPORT_FORMAT,
@@ -150,67 +176,29 @@ class Digest:
             "clients": self.clients,
             "totals": self.totals(),
             "problems": self.problems,
-            "matrix": matrix,
+            "incidents": self.incidents,
+            "findings": list(map(self.finding_row, self.findings.ranked())),
+            "untested": list(map(self.finding_row, self.untested())),
+            "coverage": coverage,
+            "matrix": cells,
             "runs": self.runs,
             "faults": self.faults,
         }
 
 
-class _Names(dict[str, str]):
-    """The report's label for each of a transcript's. Two implementations never share one."""
-
-    def __init__(self, clients: dict[str, Record], header: Record) -> None:
-        self._clients, self._header = clients, header
-        self.update({label: self[label] for label in header["clients"]})
-
-    def __missing__(self, label: str) -> str:
-        entry = self._header["clients"].get(label, {})
-        name, unique = entry.get("name", ""), label
-        while (other := self._clients.get(unique, {}).get("name")) and name and other != name:
-            unique = f"{unique} ({name})"
-        if not self._clients.get(unique, {}).get("name"):  # an absent client has no name
-            self._clients[unique] = entry
-        self[label] = unique
-        return unique
-
-
-def _directions(run: Record, steps: Iterable[Record], result: Record) -> list[Direction]:
-    """A pass counts wherever a message travelled, and any other verdict only where it arose."""
-    actors = run["actors"]
-    labels = list(dict.fromkeys(actors.values()))
-    if result["verdict"] != "pass":
-        if result.get("sender") and result.get("receiver"):
-            return [(result["sender"], result["receiver"])]
-        alone = labels[0] if len(labels) == 1 else None
-        return [(result.get("blame") or result.get("client") or alone, None)]
-    latest: dict[str, str | None] = {}
-    found: dict[Direction, None] = {}
-    for call in (call for step in steps for call in step["calls"] if "error" not in call):
-        label = actors.get(call["actor"])
-        if sender := latest.get(TAKES.get(call["rpc"], "")):
-            found[sender, label] = None
-        for kind in SENDS.get(call["rpc"], ()):
-            latest[kind] = label
-    return list(found) or [(label, None) for label in labels]
-
-
-def _fault_row(record: Record) -> Record:
-    as_expected = record["outcome"] == record.get("expected", "rejected")
-    implied = _IMPLIED.get(record["outcome"], "pass" if as_expected else "fail")
-    return {"verdict": implied} | {key: value for key, value in record.items() if key != "type"}
-
-
-def _problems(transcript: Transcript) -> list[str]:
+def _problems(transcript: Transcript, rows: list[Record]) -> list[str]:
+    """Every reason for which the job failed, other than a case that did."""
     summary = transcript.summary or {}
     found = list(summary.get("problems", ()))
-    found += [f"{i['client']} broke: {i['message']}" for i in summary.get("incidents", ())]
-    cut = [transcript.unfinished] if transcript.unfinished else []
-    return cut + [f"{transcript.name}: {problem}" for problem in found]
-
-
-def script_name(row: Record) -> str:
-    return "/".join(filter(None, (row["config"], row["script"])))
-
-
-def cast_of(row: Record) -> str:
-    return " ".join(map("=".join, row["actors"].items()))
+    for incident in summary.get("incidents", ()):
+        if "known" not in incident:
+            found.append(f"{incident['client']} broke: {incident['message']}")
+    failing = sum(row["verdict"] in FAILING for row in rows)
+    counted = sum(summary.get(verdict, 0) for verdict in FAILING)
+    if counted > failing:
+        found.append(f"its summary counts {counted:,} failures, but it holds only {failing:,}")
+    passed = summary.get("pass") or any(row["verdict"] == "pass" for row in rows)
+    if not (passed or failing or transcript.stopped):
+        found.append("nothing passed")
+    named = (f"{transcript.name}: {problem}" for problem in found)
+    return list(filter(None, chain([transcript.unfinished], named)))

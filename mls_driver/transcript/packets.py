@@ -87,7 +87,7 @@ def show(name: str, codec: Codec, value: Any, width: int | None = None) -> str:
         label = codec.names.get(value) if isinstance(codec, Uint) else None
         return f"{label} ({value:d})" if label else f"{value:d}"
     if isinstance(value, tuple):
-        return f"{len(value)} item{'s' * (len(value) != 1)}"
+        return "1 item" if len(value) == 1 else f"{len(value)} items"
     return "absent" if value is None else type(value).__name__
 
 

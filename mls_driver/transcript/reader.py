@@ -174,7 +174,7 @@ class Transcript:
             elif run is None:
                 yield record
             else:
-                yield RecordedRun(run, steps, record, [*lines, self.line])
+                yield RecordedRun(run, steps, record, [*lines, self.line], header=self.header)
                 run = None
         if self.summary is None:
             self._cut_short()

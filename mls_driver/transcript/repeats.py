@@ -42,8 +42,10 @@ def elide(record: Mapping[str, Any]) -> Mapping[str, Any]:
 def restore(record: Any) -> Any:
     """The inverse of `elide`, in place. The record's shape need not have been checked."""
     calls = record.get("calls") if isinstance(record, dict) else None
+    if not isinstance(calls, list):
+        return record
     last: Record = {}
-    for call in calls if isinstance(calls, list) else ():
+    for call in calls:
         request = call.get("request") if isinstance(call, dict) else None
         if isinstance(request, dict):
             if None in request.values():

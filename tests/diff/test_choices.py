@@ -51,6 +51,6 @@ def test_a_path_that_is_required_is_no_choice(cli, tmp_path):
     assert found["optional path"] == {"builtin": "never sent"}
 
 
-def test_grease_is_found_in_real_traffic(data):
-    found = table(data / "cases" / "go-runner-output.json")
+def test_grease_is_found_in_real_traffic(go_output):
+    found = table(go_output)
     assert found["GREASE"] == {"mlspp": "capabilities, extensions"}

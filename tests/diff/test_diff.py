@@ -237,8 +237,8 @@ def test_fault_cells_are_compared(cli, tmp_path):
     assert (done.returncode, "new  accepted" in done.stdout) == (1, True)
 
 
-def test_the_go_runners_output_is_compared_call_by_call(cli, tmp_path, data):
-    sample = data / "cases" / "go-runner-output.json"
+def test_the_go_runners_output_is_compared_call_by_call(cli, tmp_path, data, go_output):
+    sample = go_output
     assert cli("diff", sample, "-", input=sample.read_text()).returncode == 0
     path = ("scripts", "with_psk", 0, "transcript", -1, "response", "epoch_authenticator")
     other = changed(json.loads(sample.read_text()), path, lambda x: "AAAA" + x[4:])

@@ -1,11 +1,12 @@
 """The HTML report, in a real browser."""
 
+import re
 import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.recordings import STORED_FAULTS, load, save
+from tests.recordings import STORED_FAULTS, changed, load, record, save, step, story, write_report
 
 OFFLINE = [
     "--disable-gpu",
@@ -15,106 +16,281 @@ OFFLINE = [
     "--disable-component-update",
     "--disable-sync",
 ]
+DESKTOP, PHONE = {"width": 1280, "height": 720}, {"width": 390, "height": 800}
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="module")
-def browser():
+def tab():
+    """One tab for all the tests, since a browser is costly to start, and its list of troubles."""
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
         pytest.skip("there is no chromium on PATH to open the HTML report in")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+        page = playwright.chromium.launch(executable_path=chromium, args=OFFLINE).new_page()
+        trouble = []
+        page.on("pageerror", trouble.append)
+        page.on("console", lambda message: trouble.append(message.text))
+        page.on("request", lambda asked: "report.html" in asked.url or trouble.append(asked.url))
+        yield page, trouble
 
 
 @pytest.fixture
-def show(browser, cli, tmp_path):
+def show(tab, tmp_path):
     """Opens the report of some transcripts. The page may raise no error and load nothing."""
-    page, path, trouble = browser.new_page(), tmp_path / "report.html", []
-    page.on("pageerror", trouble.append)
-    page.on("console", lambda message: trouble.append(message.text))
-    page.on("request", lambda asked: asked.url == path.as_uri() or trouble.append(asked.url))
+    page, trouble = tab
+    trouble.clear()
 
-    def open_report(*transcripts):
-        assert cli("report", *transcripts, "--html", path).returncode == 0
-        page.goto(path.as_uri())
+    def open_report(*transcripts, at="", size=DESKTOP):
+        path = write_report("html", tmp_path / "report.html", *transcripts)
+        page.set_viewport_size(size)
+        page.goto("about:blank")
+        page.goto(f"{path.as_uri()}#{at}")
+        page.wait_for_selector("main")
         return page
 
     yield open_report
-    page.close()
     assert trouble == []
 
 
-def test_a_cell_opens_to_the_evidence(show, mixed):
-    page, failed = show(mixed), load(mixed)[-1]["fail"]
-    expect(page.locator("h1")).to_contain_text("failed; at fault: bad")
-    page.locator(".matrix .cell", has_text="at fault: bad").click()
-    expect(page.locator("#count")).to_have_text(f"{failed} runs")
-    page.locator(".cause").first.click()
-    panel = page.locator("dialog")
-    for text in ("path-required", "RFC 9420 §12.4", "mls-driver run", "Step 13: fullCommit by ana"):
-        expect(panel).to_contain_text(text)
-    expect(panel.locator(".sequence .step")).to_have_count(14)
-    expect(panel.locator(".packet[open]")).to_contain_text("path absent")
+@pytest.fixture(scope="module")
+def cells(tmp_path_factory):
+    """Faults that two clients meet in every way that there is."""
+    header, fault, *_ = load(STORED_FAULTS)
+    header["clients"] = {label: {"name": "mls-driver", "suites": [1]} for label in ("bad", "other")}
+    del header["clients"]["bad"]["name"]
+    ways = {
+        "sound": [("rejected", "pass"), ("rejected", "pass")],
+        "lax": [("accepted", "fail"), ("rejected", "pass")],
+        "fatal": [("crashed", "error"), ("unsupported", "unsupported")],
+        "harmful": [("rejected", "pass"), ("damaged", "fail")],
+    }
+    records = [
+        fault | {"fault": name, "client": client, "outcome": outcome, "verdict": verdict}
+        for name, answers in ways.items()
+        for client, (outcome, verdict) in zip(header["clients"], answers, strict=True)
+    ]
+    path = tmp_path_factory.mktemp("cells") / "faults.jsonl"
+    return save(path, [header, *records, {"type": "summary"}])
 
-    panel.locator('[data-step="5"]').press("Enter")
-    expect(panel.locator(".aside")).to_contain_text("added[0] = 1, added[1] = 2, added[2] = 3")
-    before, after = (panel.locator("figure").nth(index) for index in (0, 1))
-    expect(before.locator("rect.filled")).to_have_count(1)
-    expect(after.locator("rect.filled")).to_have_count(4)
-    page.keyboard.press("Escape")
-    expect(panel).to_be_hidden()
+
+def repeated(transcript, path, times):
+    """A transcript with its first failing run many times over."""
+    header, *body, _ = load(transcript)
+    failed = next(x["run"] for x in body if x.get("verdict") == "fail")
+    run = [x for x in body if x["run"] == failed]
+    copies = [x | {"run": number} for number in range(times) for x in run]
+    return save(path, [header, *copies, {"type": "summary"}])
 
 
-def test_filters_narrow_the_matrix_and_the_list(show, mixed):
-    page, summary = show(mixed), load(mixed)[-1]
-    page.get_by_label("Verdict").select_option("pass")
-    page.get_by_label("Handshake").select_option("private")
-    expect(page.locator(".list tbody tr")).to_have_count(summary["pass"] // 2)
-    expect(page.locator(".matrix .cell.fail")).to_have_count(0)
-    page.get_by_label("Search").fill("no such script")
+def test_it_opens_on_ranked_defects_with_coverage_beside_them_and_the_matrix_after(
+    show, mixed, cells
+):
+    page = show(mixed, cells)
+    expect(page.locator("h1")).to_contain_text("4 defects in bad, other")
+    bad = page.locator(".client", has=page.locator("h3", has_text="bad"))
+    expect(bad.locator(".severity")).to_have_text(["crash", "interop", "strictness"])
+    defects, coverage, matrix = (
+        part.bounding_box()
+        for part in (bad.locator(".findings"), bad.locator(".coverage"), page.locator("#matrix"))
+    )
+    assert coverage["x"] > defects["x"] + defects["width"] and matrix["y"] > defects["y"]
+    bad.get_by_role("link", name="§12.4 Commit").click()
+    expect(page.locator(".finding")).to_contain_text(["a commit has a path"])
+
+
+def test_a_server_with_a_new_port_in_each_shard_is_one_client(show, mixed, tmp_path):
+    def shard(port):
+        name = (0, "clients", "bad", "name")
+        return save(tmp_path / port, changed(load(mixed), name, lambda _: f"MLS on port {port}"))
+
+    page = show(*map(shard, ("40001", "40002", "40003")))
+    expect(page.get_by_label("Client").locator("option")).to_have_text(["all", "good", "bad"])
+    expect(page.locator(".finding")).to_have_count(1)
+    expect(page.locator(".finding")).to_contain_text(f"{3 * load(mixed)[-1]['fail']} cases")
+
+
+def test_a_client_and_a_verdict_leave_that_clients_defects(show, mixed, cells):
+    page = show(mixed, cells)
+    page.get_by_label("Verdict").select_option("fail")
+    page.get_by_label("Client").select_option("bad")
+    expect(page.locator(".finding b")).to_contain_text(["Crashes", "Breaks", "Does not check"])
+    expect(page.locator(".finding")).to_have_count(3)
+    page.get_by_label("Client").select_option("good")  # it took part in the runs that failed
+    expect(page.locator(".finding")).to_have_count(0)
     expect(page.locator("#count")).to_have_text("0 runs")
 
 
-def test_a_fault_cell_opens_to_its_rule_and_packet(show):
-    page = show(STORED_FAULTS)
-    expect(page.locator("h1")).to_contain_text("Everything passed")
-    page.get_by_label("Search").fill("nonce")
-    page.locator("#faults .cell", has_text="rejected").click()
-    for text in (
-        "psk-nonce-short on builtin",
-        "mls-driver faults",
-        "wire_format mls_public_message",
-    ):
+def test_an_unsupported_run_names_its_client(show, mixed, tmp_path):
+    lacking = {"verdict": "unsupported", "blame": None, "client": "bad", "message": "no path"}
+    records = [x | lacking if x.get("verdict") == "fail" else x for x in load(mixed)]
+    page = show(save(tmp_path / "t", [*records[:-1], {"type": "summary"}]))
+    expect(page.locator(".list tr", has_text="unsupported").first.locator("b")).to_have_text("bad")
+    expect(page.locator(".client", has_text="Not tested").locator("h3")).to_contain_text("bad")
+
+
+def test_a_reload_a_copied_address_and_back_all_keep_the_place(show, mixed, tmp_path):
+    page = show(repeated(mixed, tmp_path / "t", 31))
+    panel, chosen = page.locator("dialog"), page.locator(".step[aria-pressed=true]")
+    page.get_by_role("button", name="Show more").click()
+    last = page.locator(".list a").last
+    last.scroll_into_view_if_needed()
+    scroll = page.evaluate("scrollY")
+    last.click()
+    panel.locator('[data-step="4"]').click()
+    address = page.url
+
+    page.reload()
+    expect(chosen).to_have_attribute("data-step", "4")
+    page.go_back()
+    expect(panel).to_be_hidden()
+    expect(last).to_be_in_viewport()
+    assert page.evaluate("scrollY") == scroll > 0
+    page.reload()
+    expect(page.locator(".list a")).to_have_count(31)
+    assert page.evaluate("scrollY") == scroll
+
+    page.goto("about:blank")
+    page.goto(address)
+    expect(chosen).to_have_attribute("data-step", "4")
+    page.keyboard.press("Escape")
+    expect(page).not_to_have_url(re.compile("case="))
+
+
+def test_after_back_and_forward_the_filters_show_what_is_applied(show, mixed):
+    page, summary = show(mixed), load(mixed)[-1]
+    verdict, search, count = (page.get_by_label("Verdict"), page.get_by_label("Search"), "#count")
+    verdict.select_option("pass")
+    search.press_sequentially("no such script")
+    expect(page.locator(count)).to_have_text("0 runs")
+    page.go_back()
+    expect(search).to_have_value("")
+    expect(page.locator(count)).to_have_text(f"{summary['pass']} runs")
+    page.go_back()
+    expect(verdict).to_have_value("all")
+    expect(page.locator(count)).to_have_text(f"{summary['pass'] + summary['fail']} runs")
+    page.go_forward()
+    page.goto("about:blank")
+    page.go_back()
+    expect(verdict).to_have_value("pass")
+    expect(page.locator(count)).to_have_text(f"{summary['pass']} runs")
+
+
+def test_a_cell_of_the_matrix_lists_its_runs(show, mixed):
+    page = show(mixed)
+    page.locator("#matrix .cell", has_text="at fault: bad").click()
+    expect(page.locator("#count")).to_have_text(f"{load(mixed)[-1]['fail']} runs")
+    page.locator(".list a").first.click()
+    for text in ("path-required", "RFC 9420 §12.4", "mls-driver run", "Step 13: fullCommit by ana"):
         expect(page.locator("dialog")).to_contain_text(text)
+
+
+def test_the_fault_matrix_follows_the_filters_and_explains_its_signs(show, cells):
+    page = show(cells)
+    for sign in ("⊗damaged", "∅unsupported", "!crashed"):
+        expect(page.locator(".legend")).to_contain_text(sign)
+    page.get_by_label("Client").select_option("bad")
+    expect(page.locator(".faults thead th")).to_have_text([re.compile("Fault"), "bad2 failing"])
+    page.get_by_label("Verdict").select_option("fail")
+    expect(page.locator(".faults .count")).to_have_text(["!crashed", "✕accepted"])
+    page.get_by_label("Client").select_option("all")
+    expect(page.locator(".faults .count")).to_have_text(["!crashed", "⊗damaged", "✕accepted"])
+
+
+def test_a_finding_leads_to_every_one_of_its_cases(show, mixed, tmp_path):
+    page = show(repeated(mixed, tmp_path / "t", 31))
+    page.locator(".finding", has_text="31 cases").click()
+    chooser = page.get_by_label("Case", exact=True)
+    expect(chooser.locator("option")).to_have_count(31)
+    chooser.select_option(index=29)
+    page.get_by_label("Next case").press("Enter")
+    expect(page).to_have_url(re.compile(r"case=0\.30"))
+    expect(page.get_by_label("Next case")).to_be_focused()
+    expect(page.locator(".evidence mark")).to_have_text("path absent")
+
+
+def test_the_keyboard_reaches_everything(show, mixed, tmp_path):
+    page = show(repeated(mixed, tmp_path / "t", 31))
+    page.get_by_role("button", name="Show more").press("Space")
+    opener = page.locator(".list a").nth(20)
+    expect(opener).to_be_focused()
+    page.keyboard.press("Enter")
+    page.locator('[data-step="5"]').press("Space")
+    expect(page.locator(".aside")).to_contain_text("added[0] = 1, added[1] = 2, added[2] = 3")
+    page.keyboard.press("ArrowDown")
+    expect(page.locator(".aside h3")).to_have_text("Step 6: joinGroup by ben")
+    page.keyboard.press("Escape")
+    expect(opener).to_be_focused()
+    page.get_by_label("Client").focus()
+    page.keyboard.press("ArrowDown")
+    expect(page).to_have_url(re.compile("client=good"))
+    expect(page.get_by_label("Client")).to_be_focused()
+
+
+def test_a_phone_shows_the_lane_of_the_actor_who_refused(show, cli, tmp_path, cells):
+    members = [f"member{number}" for number in range(9)]
+    steps = [
+        step("createGroup", "ana", members=members),
+        step("protect", "ana", plaintext="hello"),
+        step("unprotect", "member8", ciphertext=1),
+        step("unprotect", "member8", ciphertext=1, expect="accept"),
+    ]
+    path = record(cli, tmp_path, steps, "--handshake", "public", "--no-referee")
+    records = [x for x in load(path) if x["type"] != "result"]
+    records[-2]["calls"] = [{"actor": "member8", "rpc": "Unprotect", "error": "INTERNAL: no"}]
+    refusal = {"type": "result", "run": 0, "verdict": "fail", "step": records[-2]["index"]}
+    page = show(save(path, [*records[:-1], refusal, {"type": "summary"}]), cells, size=PHONE)
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    page.locator(".list a").click()
+    page.locator(".sequence").scroll_into_view_if_needed()
+    expect(page.locator(".lanes > span", has_text="member8")).to_be_in_viewport(ratio=1)
+    expect(page.locator(".call.refused")).to_be_in_viewport(ratio=1)
+    assert page.locator("dialog").evaluate("node => node.scrollWidth") <= PHONE["width"]
+
+
+def test_copying_works_without_the_clipboard_api(show, mixed):
+    page = show(mixed)
+    page.evaluate("Object.defineProperty(navigator, 'clipboard', {value: undefined})")
+    page.locator(".finding").click()
+    command = page.locator(".command code").text_content()
+    page.locator(".command button").click()
+    expect(page.locator(".command button")).to_have_text("Copied")
+    page.keyboard.press("Escape")
+    page.get_by_label("Search").press("Control+V")
+    expect(page.get_by_label("Search")).to_have_value(command)
 
 
 def test_markup_stays_text(show, marked_up, markup):
     page, shown = show(*marked_up), markup.replace("\x1b", "\\u001b")
-    expect(page.locator(".clients b", has_text="onerror")).to_have_text(shown)
-    expect(page.locator("#runs .matrix th", has_text="onerror").first).to_have_text(shown)
-    for opener in (".cause", "#faults .cell.fail"):
+    expect(page.locator(".client h3", has_text="onerror")).to_contain_text(shown)
+    expect(page.locator("#matrix th", has_text="onerror").first).to_have_text(shown)
+    for opener in (".list a", "#faults .cell.fail"):
         page.locator(opener).first.click()
         expect(page.locator("dialog .message")).to_have_text(shown)
         expect(page.locator("dialog .packet").first).to_be_visible()
-        assert page.locator("img, a[href*=onerror]").count() == 0
+        assert page.locator("img, a[href*=onerror]:not([href^='#'])").count() == 0
         page.get_by_role("button", name="Close").click()
     assert page.evaluate("window.pwned") is None
 
 
+def test_a_job_that_did_not_succeed_has_no_green_headline(show, tmp_path):
+    expect(show(STORED_FAULTS).locator("h1")).to_contain_text("Everything passed")
+    page = show(save(tmp_path / "t", load(STORED_FAULTS)[:-1]))
+    expect(page.locator("h1")).to_contain_text("did not succeed")
+    expect(page.locator(".problems")).to_contain_text("truncated")
+
+
 def test_ten_thousand_runs_make_a_small_page_that_still_shows_a_late_failure(show, mixed, tmp_path):
-    header, *body, summary = load(mixed)
+    header, *body, _ = load(mixed)
     failed = next(x["run"] for x in body if x.get("verdict") == "fail")
-    run, *steps = body[:3]
-    records = [header]
+    records, passed = [header], {"type": "result", "verdict": "pass"}
     for number in range(100, 10_099):
-        passed = {"type": "result", "verdict": "pass"}
-        records += [x | {"run": number} for x in (run, *steps, passed)]
+        records += [x | {"run": number} for x in (body[0], body[1] | {"observed": {}}, passed)]
     records += [x for x in body if x["run"] == failed]
-    page = show(save(tmp_path / "many", [*records, summary]))
+    page = show(save(tmp_path / "many", [*records, {"type": "summary"}]))
     expect(page.locator("#count")).to_have_text("10,000 runs")
     assert page.locator("main *").count() < 1000
-    assert (tmp_path / "report.html").stat().st_size < 10 << 20
-    page.locator(".list .link").first.click()
-    expect(page.locator("dialog .packet[open]")).to_contain_text("path absent")
+    assert (tmp_path / "report.html").stat().st_size < 1 << 20
+    page.locator(".list a").first.click()
+    expect(page.locator(".evidence mark")).to_have_text("path absent")

@@ -11,9 +11,10 @@ import pytest
 from mls_driver.diff.align import compare_transcripts
 from mls_driver.diff.choices import Choices
 from mls_driver.errors import InputError
-from mls_driver.report import junit, tables
+from mls_driver.report import junit, markdown, tables
 from mls_driver.report.digest import Digest
-from mls_driver.report.page import Page
+from mls_driver.report.page.details import Details
+from mls_driver.report.page.document import as_html
 from mls_driver.transcript.reader import open_transcript
 from mls_driver.vectors.export import Exporter
 from tests.recordings import ODD_VALUES, STORED, STORED_FAULTS, changed, load, places, runs, save
@@ -166,8 +167,8 @@ def test_a_missing_file_and_a_folder_are_refused(tmp_path):
     assert "directory" in problem(tmp_path)
 
 
-def test_the_go_runners_output_becomes_our_records(data):
-    path = data / "cases" / "go-runner-output.json"
+def test_the_go_runners_output_becomes_our_records(go_output):
+    path = go_output
     first, *others = runs(path)
     assert [run.result["verdict"] for run in others] == ["pass"] * 3
     assert (first.run["script"], first.run["handshake"]) == ("no_path_secret", "public")
@@ -204,11 +205,12 @@ def test_one_large_run_is_not_held_in_memory(tmp_path):
 
 def consume(path, original):
     """All that reads a transcript. Whatever the reader lets through must break none of it."""
-    digest, page = Digest(), Page()
+    digest, details = Digest(), Details()
     with open_transcript(path) as transcript:
-        digest.read(transcript, page.watch)
+        digest.read(transcript, details)
     digest.finish()
-    for render in (page.render, tables.as_csv, tables.as_json, tables.as_markdown, junit.as_junit):
+    "".join(as_html(digest, details)).encode()
+    for render in (tables.as_csv, tables.as_json, markdown.as_markdown, junit.as_junit):
         "".join(render(digest)).encode()
     for exact in (False, True):
         with open_transcript(original) as old, open_transcript(path) as new:

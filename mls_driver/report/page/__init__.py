@@ -1,0 +1,1 @@
+"""The HTML report: one file, whose script builds the page from data that it carries."""
