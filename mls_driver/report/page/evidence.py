@@ -1,7 +1,5 @@
 """The packet that a failed run or a fault is about."""
 
-from collections.abc import Iterator
-
 from mls_driver.diff.equality import hex_bytes
 from mls_driver.mls.messages import AuthenticatedContent, GroupInfo, MLSMessage, SenderData
 from mls_driver.mls.nodes import RATCHET_TREE
@@ -33,7 +31,7 @@ _MAX_PARTS = 24  # of one step, such as the KeyPackages of a large group
 
 def parts_of(step: Record, only: str | None = None) -> list[Part]:
     """The step's packets, each after what was decrypted from it. `only` names an output."""
-    found = []
+    found: list[Part] = []
     for packet in packets(step):
         if only in (None, packet.name):
             title = _TITLES[packet.name] + (f" from {packet.actor}" if packet.actor else "")
@@ -137,13 +135,10 @@ def of_fault(record: Record) -> Record | None:
             pair["valid"] = shown(valid[key], Target(here, difference.get("twin", "")))
         pairs.append(pair)
     pairs.sort(key=lambda pair: not any("marked" in part for part in pair.values()))
-    for part in _parts_in(pairs[1:]):
-        part.pop("marked", None)
+    for other in pairs[1:]:
+        for side in other.values():
+            side.pop("marked", None)
     return {"pairs": pairs} if pairs else None
-
-
-def _parts_in(pairs: list[Record]) -> Iterator[Record]:
-    return (part for pair in pairs for part in pair.values())
 
 
 def _fault_parts(packet: str | None, opened: Record) -> dict[str, Part]:
