@@ -3,7 +3,7 @@ import re
 import pytest
 
 from mls_driver.mls.rules import RULES
-from mls_driver.referee.findings import SITUATIONS
+from mls_driver.verdict.limits import SITUATIONS
 from tests.driving import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

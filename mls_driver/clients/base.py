@@ -1,7 +1,7 @@
 """What the interpreter needs from an implementation, however it is reached."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -21,6 +21,19 @@ class Client(ABC):
     profile: Profile
     in_process: bool = False
     absent: str = ""  # why an optional client is not there; such a client has no suites
+
+    @property
+    def trusted(self) -> bool:
+        """Whether it is the embedded client, with no bug planted."""
+        return False
+
+    def among(self, clients: "Sequence[Client]") -> "Client":
+        """This client as it plays in a run of these clients. Only the embedded one adapts."""
+        return self
+
+    def choosing(self, choices: frozenset[str]) -> "Client":
+        """This client, making these of a sender's lawful choices if it can be told to."""
+        return self
 
     @abstractmethod
     def session(self, seed: bytes) -> AbstractContextManager[Call]:

@@ -16,14 +16,18 @@ MAX_ERROR_TEXT = 2000
 # After these, nobody knows what state the server is in, or whether it is the same server.
 LOST = ("UNAVAILABLE", "DEADLINE_EXCEEDED")
 _NEVER_A_REFUSAL = (*LOST, "CANCELLED", "RESOURCE_EXHAUSTED", "DATA_LOSS")
+DEFAULT_LIMIT = 4 * 2**20  # on what a gRPC server receives, unless it is told otherwise
+_OVER_A_LIMIT = ("RESOURCE_EXHAUSTED", "OUT_OF_RANGE")  # tonic answers the second
 
 # gRPC reports trouble below the application with the codes that servers use for refusals, so only
-# the text tells them apart. The last line is what the C++, Java and Python libraries answer when
-# a handler dies of an exception that it did not catch.
+# the text tells them apart. A refusal may hold any word, so these are gRPC's own whole openings.
+# The last line is what the C++, Java and Python libraries answer when a handler dies of an
+# exception that it did not catch.
 _NOT_THE_APPLICATION = re.compile(
-    r"RST_STREAM|^Stream removed|GOAWAY|Socket closed|Connection reset|Broken pipe|HTTP/2"
-    r"|http2 header|No status received|Missing :status|^Invalid content-type|[Dd]ecompress"
-    r"|^Unexpected error in RPC handling|^Application error processing RPC|^Exception calling app"
+    r"Stream removed|Received RST_STREAM|RST_STREAM \(|GOAWAY received|Socket closed$"
+    r"|Received http2 header with status|Failed parsing HTTP/2|No status received|Missing :status"
+    r"|Invalid content-type|Unexpected error decompressing data for algorithm"
+    r"|Unexpected error in RPC handling|Application error processing RPC|Exception calling app"
 )
 _READY = grpc.ChannelConnectivity.READY.value[0]
 
@@ -51,8 +55,9 @@ class Channel:
         try:
             reply = self._methods[rpc](sent, timeout=timeout)
         except grpc.RpcError as error:
-            raise _classify(
-                rpc, error.code().name, error.details() or "", timeout, profile
+            code, text = error.code().name, error.details() or ""
+            raise _oversized(code, text, len(sent)) or _classify(
+                rpc, code, text, timeout, profile
             ) from None
         except ValueError:
             raise CallError("broken", "UNAVAILABLE", "the connection was closed") from None
@@ -72,19 +77,32 @@ class Channel:
             return bool(self._channel._channel.check_connectivity_state(False) == _READY)
         except ValueError:  # closed
             return False
+        except (AttributeError, TypeError):  # this grpcio has no such private call
+            return True
 
     def close(self) -> None:
         """Also ends the calls in flight."""
         self._channel.close()
 
 
+def _oversized(code: str, text: str, size: int) -> CallError | None:
+    if code == "RESOURCE_EXHAUSTED" and str(MAX_MESSAGE) in text:
+        reason = f"the reply is over the driver's limit of {MAX_MESSAGE >> 20} MiB"
+    elif code in _OVER_A_LIMIT and size > DEFAULT_LIMIT:
+        reason = (
+            f"the request has {size:,} bytes, and by default a gRPC server takes 4 MiB. Raise "
+            "the server's limit, or use a smaller group or message"
+        )
+    else:
+        return None
+    return CallError("oversized", code, reason)
+
+
 def _classify(rpc: str, code: str, text: str, timeout: float, profile: Profile) -> CallError:
     text = text[:MAX_ERROR_TEXT]
     if code == "DEADLINE_EXCEEDED":
         return CallError("broken", code, f"no answer within {timeout:g} s")
-    if code == "RESOURCE_EXHAUSTED" and str(MAX_MESSAGE) in text:
-        return CallError("broken", code, f"the reply is over the limit of {MAX_MESSAGE >> 20} MiB")
-    below = bool(_NOT_THE_APPLICATION.search(text)) or (code == "UNKNOWN" and not text)
+    below = bool(_NOT_THE_APPLICATION.match(text)) or (code == "UNKNOWN" and not text)
     # A profile may know a panic as "unsupported", but an HTTP 404 also arrives as UNIMPLEMENTED.
     foreign = code in LOST or (below and code == "UNIMPLEMENTED")
     if not foreign and profile.says_unsupported(rpc, code, text):

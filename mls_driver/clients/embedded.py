@@ -1,15 +1,19 @@
 """The embedded client, called in this process."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from random import Random
 
+from mls_driver.builtin.choices import hooks_for
 from mls_driver.builtin.service import NAME, Service
 from mls_driver.clients.base import Call, Client
 from mls_driver.clients.profiles import Profiles
 from mls_driver.mls.environment import NO_HOOKS, Environment, Hooks
 from mls_driver.mls.suites import SUITES
+
+PARTNER = "(embedded)"  # its label in a rerun or a probe, which no user can give
 
 
 class Embedded(Client):
@@ -23,9 +27,26 @@ class Embedded(Client):
         self.name = name
         self.hooks = hooks or NO_HOOKS
         self.profile = Profiles().for_name(NAME)
+        self._dated = False
+
+    @property
+    def trusted(self) -> bool:
+        return type(self) is Embedded and self.hooks is NO_HOOKS
+
+    def among(self, clients: Sequence[Client]) -> Client:
+        """An outside client may have a maximum lifetime, and no run with one repeats its bytes."""
+        if all(client.in_process for client in clients):
+            return self
+        fitted = copy(self)
+        fitted._dated = True
+        return fitted
+
+    def choosing(self, choices: frozenset[str]) -> Client:
+        return Embedded(self.label, hooks_for(choices)) if choices and self.trusted else self
 
     @contextmanager
     def session(self, seed: bytes) -> Iterator[Call]:
         """Each run gets a service of its own, so its bytes depend on nothing but `seed`."""
-        env = Environment(Random(seed).randbytes, lambda: int(time.time()), hooks=self.hooks)
+        random = Random(seed).randbytes
+        env = Environment(random, lambda: int(time.time()), hooks=self.hooks, dated=self._dated)
         yield Service(env, self.name).call

@@ -1,34 +1,18 @@
 """What is known about a server, as data chosen by its answer to Name. See docs/profiles.md."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from mls_driver.errors import InputError
+from mls_driver.interface.rpcs import ID_KINDS
 from mls_driver.mls.key_encodings import ENCODINGS
 from mls_driver.mls.rules import RULES
-from mls_driver.referee.findings import SITUATIONS
 from mls_driver.text import read_json
-
-ID_KINDS = ("state_id", "transaction_id", "reinit_id", "signer_id")
-
-
-@dataclass(frozen=True)
-class Limit:
-    """A way in which a server is known to fail that says nothing against its MLS."""
-
-    reason: str
-    rpc: str = ".*"
-    situation: str = ""
-    failure: str = ""  # searched for in the status and its text, or in the referee's message
-    avoid: bool = False  # the call would disable the server, so it is not made
-
-    def applies(self, rpc: str, situations: Collection[str]) -> bool:
-        in_situation = not self.situation or self.situation in situations
-        return in_situation and re.fullmatch(self.rpc, rpc) is not None
+from mls_driver.verdict.limits import ANSWERS, IGNORABLE, SITUATIONS, Limit
 
 
 @dataclass(frozen=True)
@@ -52,13 +36,6 @@ class Profile:
             re.search(pattern, f"{rpc} {code} {text}") for pattern in self.unsupported
         )
 
-    def avoids(self, rpc: str, situations: Collection[str]) -> Limit | None:
-        return next((x for x in self.limits if x.avoid and x.applies(rpc, situations)), None)
-
-    def excuses(self, rpc: str, situations: Collection[str], failure: str) -> Limit | None:
-        known = (x for x in self.limits if x.applies(rpc, situations))
-        return next((limit for limit in known if re.search(limit.failure, failure)), None)
-
 
 T = TypeVar("T", Profile, Limit)
 
@@ -66,6 +43,8 @@ _CHOICES = {
     "frees": ID_KINDS,
     "key_encodings": tuple(ENCODINGS),
     "situation": (*SITUATIONS, *RULES),
+    "answer": ANSWERS,
+    "ignores": tuple(IGNORABLE),
 }
 _PATTERNS = ("name", "unsupported", "rpc", "failure")
 
@@ -104,17 +83,36 @@ def _overlay(base: T, entry: Any, place: str) -> T:
         elif not isinstance(value, list):
             raise InputError(f"{at}: expected a list")
         elif key == "limits":
-            changes[key] = tuple(_limit(item, f"{at}[{i}]") for i, item in enumerate(value))
+            changes[key] = tuple(
+                limit for i, item in enumerate(value) for limit in _limits(item, f"{at}[{i}]")
+            )
         else:
             changes[key] = tuple(_check_text(key, item, at) for item in value)
     return replace(base, **changes)
 
 
-def _limit(entry: Any, place: str) -> Limit:
+def _limits(entry: Any, place: str) -> list[Limit]:
     limit = _overlay(Limit(""), entry, place)
-    if not limit.reason or limit == Limit(limit.reason, avoid=limit.avoid):
-        raise InputError(f"{place}: a limit needs a reason, and an rpc, a situation or a failure")
-    return limit
+    if not limit.reason or limit == Limit(limit.reason, answer=limit.answer, avoid=limit.avoid):
+        raise InputError(
+            f"{place}: a limit needs a reason, and an rpc, a situation, a failure or `ignores`"
+        )
+    covered = [key for key in ("answer", "ignores", "avoid") if getattr(limit, key)]
+    if len(covered) > 1:
+        raise InputError(f"{place}: a limit covers one thing, and this has {' and '.join(covered)}")
+    return [limit] if covered else _migrated(limit)
+
+
+def _migrated(limit: Limit) -> list[Limit]:
+    """A limit of version 0.1 has no `answer`. Its `failure` told which one it was for."""
+    if "accepted" in limit.failure:
+        return [replace(limit, answer="accepted", failure="")]
+    if "rule reply" in limit.failure:
+        return [replace(limit, answer="empty", failure="")]
+    limits = [replace(limit, answer="refused")]
+    if limit.situation == "pending-commit" and not limit.failure:
+        limits.append(replace(limit, ignores="pending_commit"))
+    return limits
 
 
 def _read(path: Path, known: dict[str, Profile]) -> dict[str, Profile]:
@@ -145,7 +143,7 @@ class Profiles:
             self.known = _read(path, self.known)
 
     def for_name(self, name: str) -> Profile:
-        """The cautious profile's limits are the RFC's own leeway, so every profile has them."""
+        """A limit that a file gives the cautious profile holds for every server."""
         cautious = self.known[Profile.id]
         for profile in self.known.values():
             if profile is not cautious and re.fullmatch(profile.name, name):

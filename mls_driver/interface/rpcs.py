@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
-from google.protobuf.message import Message
-
 from mls_driver.interface import mls_client_pb2 as pb
 
 _service = pb.DESCRIPTOR.services_by_name["MLSClient"]
@@ -25,8 +23,8 @@ class Change(Enum):
 @dataclass(frozen=True, eq=False)
 class Rpc:
     name: str
-    request: type[Message]
-    response: type[Message]
+    request: type[Any]  # the protobuf messages
+    response: type[Any]
     changes: Change
     consumes: str = ""  # the kind of packet that another actor made for it
     emits: str = ""  # the kind of packet that it makes

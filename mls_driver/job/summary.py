@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from mls_driver.referee.findings import SCRIPT
 from mls_driver.transcript.records import VERDICTS, Record
+from mls_driver.verdict.evidence import SCRIPT
 
 if TYPE_CHECKING:
     from mls_driver.clients.server import Incident

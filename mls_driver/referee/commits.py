@@ -11,71 +11,75 @@ from mls_driver.mls.registry import ContentType, SenderType
 from mls_driver.mls.transition import Transition
 from mls_driver.mls.treekem import PathSecrets, SentPath
 from mls_driver.referee import effects
-from mls_driver.referee.findings import Finding, accuse
 from mls_driver.referee.intents import Intent
-from mls_driver.referee.ledger import Ledger, SentCommit
-from mls_driver.referee.packets import check_fresh, open_framed
+from mls_driver.referee.knowledge import Knowledge, SentCommit, broken
+from mls_driver.referee.packets import open_framed
+from mls_driver.verdict.evidence import Unverified
 
 
-def follow_commit(ledger: Ledger, sent: SentCommit, data: bytes) -> None:
-    ledger.commits[data] = sent
-    era = sent.era
+def follow_commit(known: Knowledge, sent: SentCommit, data: bytes) -> None:
+    known.commits[data] = sent
+    epoch = sent.epoch
     sender_type = SenderType.NEW_MEMBER_COMMIT if sent.external else SenderType.MEMBER
-    sent.doubts.update(*(proposal.doubts for proposal in sent.listed))
+    sent.features.update(*(proposal.features for proposal in sent.listed))
     kept = [intent for intent in sent.asked if intent != Intent("update", sent.sender)]
     if [intent.kind for intent in kept] == ["reinit"]:
         sent.new.reinit = kept[0]
-    with ledger.judging(sent.sender, "commit", sent.doubts):
-        signed, whole = open_framed(ledger, sent, data, ContentType.COMMIT, sender_type)
+    with known.checking_packet(sent.sender, "commit", sent.features):
+        signed, whole = open_framed(known, sent, data, ContentType.COMMIT, sender_type)
         if signed is None or not _is_readable(sent, signed):
             return
-        received = {p.proposed.reference: p.proposed for p in era.proposals.values() if p.proposed}
+        received = {
+            p.proposed.reference: p.proposed for p in epoch.proposals.values() if p.proposed
+        }
         assert signed.content.commit is not None
         covered = transition.covered_proposals(
-            signed.content.commit, signed.content.sender, received, ledger.policy
+            signed.content.commit, signed.content.sender, received, known.policy
         )
         psks = (proposed.proposal for proposed in covered)
         sent.psks = [p.psk.replace(psk_nonce=b"") for p in psks if isinstance(p, PreSharedKey)]
-        if era.state is None:
+        if epoch.state is None:
             return
-        sent.transition = step = transition.advance(ledger.env, era.state, signed, received)
+        sent.transition = step = transition.advance(known.env, epoch.state, signed, received)
         for proposed in covered:
             if not proposed.reference:
-                check_fresh(ledger, sent.sender, proposed.proposal)
+                known.freshness.check_proposal(known.labels[sent.sender], proposed.proposal)
         sent.new.learn(step.state)
-        sent.new.reinit = ledger.intent(era, covered[0]) if step.changes.reinit else None
-        _follow_secrets(ledger, sent, step)
+        sent.new.reinit = known.intent(epoch, covered[0]) if step.changes.reinit else None
+        _follow_secrets(known, sent, step)
         sent.verified = whole and sent.new.keys is not None
     if sent.transition:
-        effects.settle(ledger, sent)
-    elif sent.invalid_list:
+        effects.settle(known, sent)
+    elif sent.request.invalid and known.checking:
         message = f"{sent.sender} took invalid proposals, and its sealed commit may hold them"
-        ledger.seen.ignored.append(Finding("unsupported", message, actor=sent.sender))
+        known.found.append(Unverified(actor=sent.sender, name="sealed-commit", message=message))
 
 
 def _is_readable(sent: SentCommit, signed: AuthenticatedContent) -> bool:
     """False if a reference may name a proposal that is sealed to us."""
-    proposals = sent.era.proposals.values()
+    proposals = sent.epoch.proposals.values()
     if signed.content.commit is None or all(proposal.proposed for proposal in proposals):
         return True
-    known = {proposal.proposed.reference for proposal in proposals if proposal.proposed}
-    return all(item.proposal or item.reference in known for item in signed.content.commit.proposals)
+    references = {proposal.proposed.reference for proposal in proposals if proposal.proposed}
+    return all(
+        item.proposal or item.reference in references for item in signed.content.commit.proposals
+    )
 
 
-def _open_path(ledger: Ledger, sent: SentCommit, path: SentPath) -> PathSecrets | None:
+def _open_path(known: Knowledge, sent: SentCommit, path: SentPath) -> PathSecrets | None:
     """Decrypts each ciphertext that is for a key we hold."""
     derived = None
     for node, targets in path.recipients.items():
         for target in targets:
             holder = path.tree.node(target)
-            key = ledger.keyring.get(holder.encryption_key) if holder else None
+            key = known.keyring.get(holder.encryption_key) if holder else None
             if key is None:
                 continue
-            secret = path.decrypt(node, target, key, ledger.policy)
+            secret = path.decrypt(node, target, key, known.policy)
             if derived is None:
-                derived = path.derive(node, secret, ledger.policy)
-                ledger.keyring |= derived.keyring()
-                if not ledger.checking:
+                derived = path.derive(node, secret, known.policy)
+                known.keyring |= derived.keyring()
+                if not known.checking:
                     return derived
             elif secret != derived.secrets[node]:
                 field = f"the path secret for node {target}"
@@ -84,30 +88,32 @@ def _open_path(ledger: Ledger, sent: SentCommit, path: SentPath) -> PathSecrets 
     return derived
 
 
-def _follow_secrets(ledger: Ledger, sent: SentCommit, step: Transition) -> None:
-    if not ledger.checking and not any(actor.encrypt for actor in ledger.actors.values()):
+def _follow_secrets(known: Knowledge, sent: SentCommit, step: Transition) -> None:
+    if not known.checking and not any(actor.encrypt for actor in known.actors.values()):
         return  # nothing will need them
-    old, changes = sent.era.keys, step.changes
-    path = _open_path(ledger, sent, step.path) if step.path else None
-    psks = {psk_id: ledger.psk(sent.era, psk_id) for psk_id in changes.psks}
+    old, changes = sent.epoch.keys, step.changes
+    path = _open_path(known, sent, step.path) if step.path else None
+    psks = {psk_id: known.psk(sent.epoch, psk_id) for psk_id in changes.psks}
     if old is None or (step.path and not path) or None in psks.values():
         return
-    init = transition.init_secret(old.secrets, changes, ledger.policy)
+    init = transition.init_secret(old.secrets, changes, known.policy)
 
     def secrets_for(commit_secret: bytes | None) -> EpochSecrets:
         context = step.state.context
         return transition.schedule(
-            ledger.env, changes, context, init, commit_secret, psks.get
+            known.env, changes, context, init, commit_secret, psks.get
         ).secrets
 
     secrets = secrets_for(path.commit_secret if path else None)
     try:
-        transition.check_confirmation(step.state, secrets, ledger.policy)
+        transition.check_confirmation(step.state, secrets, known.policy)
     except Violation as violation:
-        for hint, commit_secret in _slips(step, path) if path and ledger.checking else ():
+        if path is None or not known.checking:
+            raise
+        for hint, commit_secret in _slips(step, path):
             tag = secrets_for(commit_secret).confirmation_tag(step.state.context)
             if tag == step.state.confirmation_tag:
-                raise accuse(sent.sender, "commit", violation, hint) from None
+                raise broken(sent.sender, "commit", violation, hint) from None
         raise
     sent.new.keys = Epoch(step.state, secrets)
 
@@ -120,8 +126,9 @@ def _slips(step: Transition, path: PathSecrets) -> Iterator[tuple[str, bytes | N
     secret = path.commit_secret
     for extra in range(1, step.state.tree.n_leaves.bit_length()):
         secret = step.state.suite.derive_secret(secret, b"path")
+        times = "1 more time" if extra == 1 else f"{extra} more times"
         yield (
-            f"{start} derived {extra} more time{'s' * (extra > 1)}: only nodes on the filtered "
+            f"{start} derived {times}: only nodes on the filtered "
             "direct path take a path secret (section 7.4)",
             secret,
         )

@@ -6,16 +6,17 @@ tell: a leaf's source shows whether it came from an Add, an Update or a path.
 
 from collections import Counter
 
-from mls_driver.mls import rules
 from mls_driver.mls.messages import PreSharedKeyID
 from mls_driver.mls.nodes import LeafNode
 from mls_driver.mls.registry import LeafNodeSource
 from mls_driver.mls.resumption import check_resumed
 from mls_driver.referee.fulfilment import check_fulfilment
 from mls_driver.referee.intents import Intent
-from mls_driver.referee.ledger import Effects, Ledger, SentCommit
+from mls_driver.referee.knowledge import Effects, Knowledge, SentCommit
+from mls_driver.verdict.obligation import Ability
 
 StateUpdate = list[dict[str, str]]
+_NOT_IN_THE_TREE = (Ability.PACKAGE_EXTENSIONS, Ability.WIRE_FORMAT)
 
 
 def state_update(effects: Effects) -> StateUpdate:
@@ -29,32 +30,32 @@ def state_update(effects: Effects) -> StateUpdate:
     return [{key: value} for key, value in items]
 
 
-def settle(ledger: Ledger, sent: SentCommit) -> None:
+def settle(known: Knowledge, sent: SentCommit) -> None:
     """Works out a commit's effects as soon as its new tree is known, and checks them."""
     new = sent.new
-    sent.effects = _from_wire(sent) or _from_trees(ledger, sent)
+    sent.effects = _from_wire(sent) or _from_trees(known, sent)
     if sent.effects is None or new.leaves is None:
         return
-    _carry_names(ledger, sent, sent.effects)
+    _carry_names(known, sent, sent.effects)
     for index in sent.effects.added:
-        package = ledger.packages.get(new.leaves[index])
-        sent.doubts |= package.doubts if package else set()
-    new.doubts |= sent.doubts - {rules.PACKAGE_EXTENSIONS.id, "wire-format"}
-    if not ledger.checking:
+        if package := known.packages.get(new.leaves[index]):
+            sent.features |= package.features
+    new.features |= {feature for feature in sent.features if feature.name not in _NOT_IN_THE_TREE}
+    if not known.checking:
         return
-    with ledger.judging(sent.sender, "commit", sent.doubts):
-        check_fulfilment(ledger, sent, sent.effects)
+    with known.checking_packet(sent.sender, "commit", sent.features):
+        check_fulfilment(known, sent, sent.effects)
         if sent.origin and sent.origin[0].state and new.state:
-            check_resumed(sent.origin[0].state, new.state, sent.origin[1], ledger.policy)
+            check_resumed(sent.origin[0].state, new.state, sent.origin[1], known.policy)
 
 
-def _carry_names(ledger: Ledger, sent: SentCommit, effects: Effects) -> None:
+def _carry_names(known: Knowledge, sent: SentCommit, effects: Effects) -> None:
     """A member keeps its name when it changes its signature key, whatever its credential says."""
-    before, after = sent.era.leaves or {}, sent.new.leaves or {}
-    names = {index: ledger.name_of(before[index]) for index in effects.updated if index in before}
+    before, after = sent.epoch.leaves or {}, sent.new.leaves or {}
+    names = {index: known.name_of(before[index]) for index in effects.updated if index in before}
     for index, name in (*names.items(), (sent.committer, sent.sender)):
         if index in after:
-            ledger.names[after[index].signature_key] = name
+            known.names[after[index].signature_key] = name
 
 
 def _psks(sent: SentCommit) -> list[PreSharedKeyID]:
@@ -72,20 +73,20 @@ def _from_wire(sent: SentCommit) -> Effects | None:
     if step is None:
         return None
     changes = step.changes
-    added = list(changes.added) + [step.committer] * sent.external
+    added = [step.committer] if sent.external else list(changes.added)
     return Effects(added, list(changes.updated), changes.removed, _psks(sent), bool(step.path))
 
 
-def _from_trees(ledger: Ledger, sent: SentCommit) -> Effects | None:
-    before, after = sent.era.leaves, sent.new.leaves
-    if before is None and sent.era.number == 0 and sent.committer == 0:
+def _from_trees(known: Knowledge, sent: SentCommit) -> Effects | None:
+    before, after = sent.epoch.leaves, sent.new.leaves
+    if before is None and sent.epoch.number == 0 and sent.committer == 0:
         before = {}  # only the creator was there
     if before is None or after is None:
         return None
     effects, asked = Effects([], [], {}, _psks(sent), False), set(sent.asked)
 
     def re_added(leaf: LeafNode) -> bool:
-        return {Intent("add", leaf), Intent("remove", ledger.name_of(leaf))} <= asked
+        return {Intent("add", leaf), Intent("remove", known.name_of(leaf))} <= asked
 
     for index in sorted(before.keys() | after.keys()):
         old, new = before.get(index), after.get(index)
@@ -97,7 +98,9 @@ def _from_trees(ledger: Ledger, sent: SentCommit) -> Effects | None:
         elif source == LeafNodeSource.UPDATE:
             effects.updated.append(index)
         else:
-            effects.removed |= {index: old} if old else {}
-            effects.added += [index] if new else []
+            if old:
+                effects.removed[index] = old
+            if new:
+                effects.added.append(index)
             effects.has_path |= source == LeafNodeSource.COMMIT  # an external joiner's
     return effects

@@ -1,48 +1,52 @@
 """Whether a commit did what was asked, and what a sealed one can be seen to have broken."""
 
+from dataclasses import replace
+
 from mls_driver.mls import rules
 from mls_driver.mls.policy import Violation
-from mls_driver.referee.findings import REQUEST, Finding, ignoring
+from mls_driver.referee import duties
 from mls_driver.referee.intents import Intent, conflicts, show_extensions
-from mls_driver.referee.ledger import Effects, Ledger, SentCommit
+from mls_driver.referee.knowledge import Conclusive, Effects, Knowledge, SentCommit, ignoring
 from mls_driver.referee.packets import check_signer_added
+from mls_driver.verdict.evidence import REQUEST, BrokenRule, FreeChoice, Remark
+from mls_driver.verdict.obligation import Demand, Role
 
 
-def check_fulfilment(ledger: Ledger, sent: SentCommit, effects: Effects) -> None:
+def check_fulfilment(known: Knowledge, sent: SentCommit, effects: Effects) -> None:
     if sent.transition:
-        done = {ledger.intent(sent.era, p) for p in sent.transition.changes.proposals}
+        done = {known.intent(sent.epoch, p) for p in sent.transition.changes.proposals}
     else:
-        done = _read_sealed(ledger, sent, effects)
-        _check_sealed(ledger, sent, effects, done)
-    _compare(ledger, sent, done - {Intent("init")})
+        done = _read_sealed(known, sent, effects)
+        _check_sealed(known, sent, effects, done)
+    _compare(known, sent, done - {Intent("init")})
     if sent.force_path and not effects.has_path:
-        ledger.seen.ignored.append(ignoring(sent.sender, "force_path", "its commit has no path"))
+        known.ignored(sent.sender, "force_path", "its commit has no path", sent.request)
 
 
-def _read_sealed(ledger: Ledger, sent: SentCommit, effects: Effects) -> set[Intent]:
+def _read_sealed(known: Knowledge, sent: SentCommit, effects: Effects) -> set[Intent]:
     """The proposals that must have been in a sealed commit."""
     after, extensions = sent.new.leaves or {}, sent.new.extensions or frozenset()
-    done = {Intent("update", ledger.name_of(after[index])) for index in effects.updated}
-    done |= {Intent("remove", ledger.name_of(leaf)) for leaf in effects.removed.values()}
+    done = {Intent("update", known.name_of(after[index])) for index in effects.updated}
+    done |= {Intent("remove", known.name_of(leaf)) for leaf in effects.removed.values()}
     if not sent.external:
         done |= {Intent("add", after[index]) for index in effects.added}
     done |= {Intent("psk", psk) for psk in effects.psks}
     met = {intent for intent in sent.asked if intent.met_by(extensions)}
     for proposal in sent.listed:
         if proposal.intent.kind == "signer" and proposal.intent in met:
-            check_signer_added(ledger, proposal, extensions)
-    if not met and sent.era.extensions not in (None, extensions):
+            check_signer_added(known, proposal, extensions)
+    if not met and sent.epoch.extensions not in (None, extensions):
         if sent.origin:
-            evidence = f"the new group has {show_extensions(extensions)}"
-            ledger.seen.ignored.append(ignoring(sent.sender, "extensions", evidence))
+            detail = f"the new group has {show_extensions(extensions)}"
+            known.ignored(sent.sender, "extensions", detail, sent.request)
         else:
             met = {Intent("extensions", extensions)}
     return done | met
 
 
-def _check_sealed(ledger: Ledger, sent: SentCommit, effects: Effects, done: set[Intent]) -> None:
+def _check_sealed(known: Knowledge, sent: SentCommit, effects: Effects, done: set[Intent]) -> None:
     """The rules that the two trees show. Even for another's Update, the committer has to check."""
-    policy, before, after = ledger.policy, sent.era.leaves or {}, sent.new.leaves or {}
+    policy, before, after = known.policy, sent.epoch.leaves or {}, sent.new.leaves or {}
     empty = not done and not sent.origin  # a resumed group's first commit has a PSK
     if not effects.has_path and (empty or any(i.kind not in ("add", "psk") for i in done)):
         policy.broken(rules.PATH_REQUIRED, "commit.path", "an UpdatePath", "none")
@@ -54,32 +58,61 @@ def _check_sealed(ledger: Ledger, sent: SentCommit, effects: Effects, done: set[
             policy.broken(rule, f"leaf[{index}].encryption_key")
     asked = set(sent.asked)
     for leaf in (after[index] for index in effects.added):
-        if Intent("add", leaf) in asked and leaf in ledger.packages and leaf not in sent.invited:
-            policy.broken(rules.WELCOME_ENTRY, "welcome.secrets", ledger.name_of(leaf))
+        if Intent("add", leaf) in asked and leaf in known.packages and leaf not in sent.invited:
+            policy.broken(rules.WELCOME_ENTRY, "welcome.secrets", known.name_of(leaf))
     if effects.psks and sent.psks is None:
-        remark = "the referee could not open the commit, so its psks are those asked for"
-        ledger.seen.remarks.append(remark)
+        message = "the referee could not open the commit, so its psks are those asked for"
+        known.found.append(Remark(actor=sent.sender, message=message))
 
 
-def _compare(ledger: Ledger, sent: SentCommit, done: set[Intent]) -> None:
+def _compare(known: Knowledge, sent: SentCommit, done: set[Intent]) -> None:
     asked = set(sent.asked)
     if extra := done - asked - sent.may_cover:
         violation = Violation(REQUEST, "commit.proposals", _show(asked), _show(extra))
-        proposers = [proposal.sender for proposal in sent.listed if proposal.proposed is None]
-        if not set(proposers) - {sent.sender}:
-            raise violation
         # The committer may have faithfully covered a proposal that we could not read.
-        message = f"{sent.sender}'s commit, or a proposal that it covers, breaks {violation}"
-        raise Finding("fail", message, violation, suspects=(*proposers, sent.sender))
+        sealed = (proposal.sender for proposal in sent.listed if proposal.proposed is None)
+        proposers = tuple(name for name in dict.fromkeys(sealed) if name != sent.sender)
+        raise Conclusive(
+            BrokenRule(actor=sent.sender, packet="commit", violation=violation, proposers=proposers)
+        )
     if free := done - asked:
         message = f"{sent.sender} also committed {_show(free)}, as it may (section 12.4)"
-        ledger.liberty = Finding("unsupported", message, actor=sent.sender)
-    missing = asked - done - {i for i in conflicts(sent.asked, sent.sender) if i.kind != "remove"}
-    if missing and not sent.invalid_list:
-        if not sent.external or any(intent.kind != "psk" for intent in missing):
-            # The steps that follow would count on it.
-            raise ignoring(sent.sender, "a proposal", f"its commit lacks {_show(missing)}")
-        ledger.seen.ignored.append(ignoring(sent.sender, "psks", "its commit proposes none"))
+        known.found.append(FreeChoice(actor=sent.sender, message=message))
+    if not sent.request.invalid:
+        _check_missing(known, sent, asked - done - _dispensable(sent, done))
+
+
+def _dispensable(sent: SentCommit, done: set[Intent]) -> set[Intent]:
+    """Of two proposals for one leaf a committer takes one, and prefers a Remove (section 12.2)."""
+    conflicting = {i for i in conflicts(sent.asked, sent.sender) if i.kind != "remove"}
+    if any(intent.kind == "reinit" for intent in done):
+        return set(sent.asked)  # it should prefer the others, but need not
+    return conflicting
+
+
+def _check_missing(known: Knowledge, sent: SentCommit, missing: set[Intent]) -> None:
+    if sent.external and (psks := {intent for intent in missing if intent.kind == "psk"}):
+        known.ignored(sent.sender, "psks", "its commit does not propose them", sent.request)
+        missing = missing - psks
+    if not missing:
+        return
+    field = "remove_prior" if sent.external else "proposals"
+    ignored = ignoring(sent.sender, field, f"its commit lacks {_show(missing)}", sent.request)
+    excuses = [_demands(known, sent, intent) for intent in sorted(missing, key=str)]
+    demands = [demand for excuse in excuses for demand in excuse] if all(excuses) else []
+    raise Conclusive(replace(ignored, blocking=True, demands=tuple(dict.fromkeys(demands))))
+
+
+def _demands(known: Knowledge, sent: SentCommit, intent: Intent) -> tuple[Demand, ...]:
+    """A committer leaves out another's proposal that its application's policy does not allow."""
+    actor = known.actor(sent.sender)
+    proposals = [p for p in sent.listed if p.intent == intent and p.sender != sent.sender]
+    psks = [proposal.intent.value for proposal in proposals if intent.kind == "psk"]
+    return duties.combined(
+        duties.on_packets(known, actor, Role.COMMITTER, proposals),
+        duties.on_outsiders(proposals, Role.COMMITTER),
+        duties.on_psks(actor, sent.epoch, psks),
+    ).demands
 
 
 def _show(intents: set[Intent]) -> str:

@@ -1,364 +1,246 @@
-"""The referee of one run. It is shown each call, and sends nothing itself."""
+"""The referee of one run. It is shown each call, returns evidence, and sends nothing itself."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from enum import Enum, auto
+from typing import Any, NamedTuple
 
-from mls_driver.interface import pb
-from mls_driver.interface.descriptions import PROPOSAL_RPCS, describe
+from mls_driver.interface import Exchange, Rpc
+from mls_driver.interface.rpcs import COMMIT, Change
 from mls_driver.mls import rules
-from mls_driver.mls.extensions import ExternalSender
-from mls_driver.mls.key_encodings import ENCODINGS
-from mls_driver.mls.leaves import check_signature_key
-from mls_driver.mls.messages import Add, PublicMessage, unwrap
-from mls_driver.mls.nodes import KeyPackage
+from mls_driver.mls.numbering import Numbering, show_number
 from mls_driver.mls.policy import Violation
-from mls_driver.mls.registry import SenderType
-from mls_driver.mls.resumption import BRANCH, REINIT
-from mls_driver.mls.suites import SUITES
-from mls_driver.referee import deliveries, infos, packets, reports, requests
-from mls_driver.referee.commits import follow_commit
-from mls_driver.referee.findings import Claim, Duty, accuse
-from mls_driver.referee.intents import Intent, asked_intent, extension_set, external_psk
-from mls_driver.referee.ledger import (
-    Actor,
-    Effects,
-    Era,
-    Ledger,
-    Observation,
-    Sent,
-    SentCommit,
-    SentMessage,
-    SentProposal,
-)
+from mls_driver.referee.following import HANDLING, Unseen
+from mls_driver.referee.knowledge import Actor, Conclusive, Knowledge, Request, ignoring
+from mls_driver.referee.view import View
+from mls_driver.transcript.records import Opened
+from mls_driver.verdict import evidence as seen
+from mls_driver.verdict.evidence import Evidence, Expected
+from mls_driver.verdict.limits import Limit
+from mls_driver.verdict.obligation import Duty, Obligation
 
-_JOINS = ("JoinGroup", "HandleBranch", "HandleReInitWelcome")
-_ASSESS: dict[str, Callable[[Ledger, Actor, Any], Claim]] = {
-    "Unprotect": deliveries.unprotect,
-    "HandleCommit": deliveries.handle_commit,
-    "HandleReInitCommit": deliveries.handle_commit,
-    "HandlePendingCommit": deliveries.handle_pending_commit,
-    "HandlePendingReInitCommit": deliveries.handle_pending_commit,
-    **dict.fromkeys(_JOINS, deliveries.join),
-    "Protect": requests.protect,
-    "Commit": requests.commit,
-    "ReInitCommit": requests.commit,
-    "ExternalJoin": requests.from_outside,
-    "NewMemberAddProposal": requests.from_outside,
-    "ExternalSignerProposal": requests.from_outside,
-    "CreateBranch": requests.resume,
-    "ReInitWelcome": requests.resume,
-}
-
-_RESUMED = {BRANCH: "branched", REINIT: "reinitialized"}
+# What a client seems to break when it is already in the epoch after its pending commit.
+_OF_ANOTHER_EPOCH = (rules.EPOCH, rules.INFO_STATE, rules.AUTHENTICATOR, rules.EXPORTER)
 
 
-class Unseen(Exception):
-    """A call rests on one that the referee was not shown, as in an incomplete recording."""
+class Purpose(Enum):
+    """Who wanted a call."""
+
+    SCRIPT = auto()
+    ASIDE = auto()  # the script needs its result, but did not choose the request's options
+    REFEREE = auto()  # a GroupInfo, to see a tree that no other packet shows
 
 
-def _era(actor: Actor) -> Era:
-    if actor.era is None:
-        raise Unseen(f"{actor.name} has no group")
-    return actor.era
-
-
-def _asked(actor: Actor, rpc: str, request: Any) -> pb.ProposalDescription | Intent | None:
-    """What a member's proposal RPC asks for, or None for any other RPC."""
-    if rpc == "UpdateProposal":
-        return Intent("update", actor.name)
-    if rpc == "AddExternalSigner":
-        return Intent("signer", request.external_sender)
-    return describe(rpc, request) if rpc in PROPOSAL_RPCS else None
+class Observation(NamedTuple):
+    evidence: tuple[Evidence, ...]
+    opened: Mapping[str, Opened]  # what was inside the PrivateMessages, by the name of the output
 
 
 class Referee:
-    """With `checking` off it still follows the group, and checks that members agree."""
+    """With `checking` off it still follows the group, and checks that members agree.
+
+    `labels` has each actor's client, and `encodings` the forms of each client's private keys. With
+    no clock `now`, the calls come from a recording.
+    """
 
     def __init__(
         self,
         labels: Mapping[str, str],
+        suites: Numbering,
+        encodings: Mapping[str, Sequence[str]],
         checking: bool = True,
         now: Callable[[], int] | None = None,
-        encodings: Callable[[str], Sequence[str]] = lambda actor: tuple(ENCODINGS),
     ) -> None:
-        self.ledger = Ledger(checking, now, labels)
-        self.encodings = encodings
-        self._last_duty = Duty.UNKNOWN  # toward the request that `observe` is about to follow
+        self._known = Knowledge(labels, suites, encodings, checking, now)
+        self.view = View(self._known)
+        self._mentioned: set[object] = set()
 
-    def assess(self, name: str, rpc: str, request: Any) -> Claim:
-        """What a correct client does with this request. Ask before `observe`."""
-        actor = self.ledger.actor(name)
-        if (asked := _asked(actor, rpc, request)) is not None:
-            claim = requests.propose(self.ledger, actor, asked)
-        elif rpc in _ASSESS:
-            claim = _ASSESS[rpc](self.ledger, actor, request)
-        elif actor.removed and rpc in ("GroupInfo", "StateAuth", "Export"):
-            claim = deliveries.either("group-over", "it may have deleted its state")
-        else:
-            claim = Claim(Duty.ACCEPT)
-        situations = claim.situations | actor.situations
-        if actor.pending and not rpc.startswith(("HandlePending", "Create", "ExternalJoin")):
-            situations.add("pending-commit")
-        if rpc in _JOINS and request.ratchet_tree:
-            situations.add("external-tree")
-        self._last_duty = claim.duty
-        if actor.refused:
-            situations.add("after-refusal")
-        return Claim(claim.duty, claim.reason, claim.violation, claim.senders, situations)
+    def obligation(self, name: str, rpc: Rpc, request: Any) -> Obligation:
+        """What a correct client does with this request. It changes nothing."""
+        actor = self._known.actor(name)
+        obligation = HANDLING[rpc].obligation(self._known, actor, request)
+        if situations := _situations(actor, rpc, request):
+            return replace(obligation, situations=obligation.situations | situations)
+        return obligation
 
-    def refused(self, name: str, request: Any) -> None:
-        """Notes the packets of a refused call: servers differ in what they keep of them."""
-        actor = self.ledger.actor(name)
-        for field in ("commit", "ciphertext"):
-            actor.refused.update([getattr(request, field)] if hasattr(request, field) else ())
-        actor.refused.update(getattr(request, "proposal", ()), getattr(request, "by_reference", ()))
-        if hasattr(request, "welcome") and actor.package:
-            actor.package.tried = True
-
-    def observe(self, name: str, rpc: str, request: Any, response: Any) -> Observation:
-        """Follows a call that succeeded. Raises a Finding if it ends the run."""
-        seen, actor = self.ledger.seen, self.ledger.actor(name)
-        seen.notes.clear()
-        seen.ignored, seen.remarks, seen.opened = [], [], None
-        try:
-            if (asked := _asked(actor, rpc, request)) is not None:
-                self._proposal(actor, _era(actor), asked, response.proposal, SenderType.MEMBER)
-            elif hasattr(self, rpc):
-                getattr(self, rpc)(actor, request, response)
-        except Violation as violation:  # in a packet that no later step could use
-            raise accuse(name, f"reply to {rpc}", violation) from None
-        if not self.ledger.checking:
-            seen.notes.clear()
-            seen.ignored.clear()
-        return seen
-
-    def wants_group_info(self, name: str) -> bool:
-        """Whether only a GroupInfo from this actor can show the tree that it has reached."""
-        actor = self.ledger.actor(name)
-        era = actor.era
-        return not (era is None or era.leaves is not None or era.reinit or actor.removed)
-
-    # Each method below follows the RPC of its name.
-
-    def CreateGroup(self, actor: Actor, request: Any, response: Any) -> None:
-        actor.join(Era(request.group_id, 0, request.cipher_suite), b"")
-        actor.encrypt = request.encrypt_handshake
-
-    def _key_package(self, actor: Actor, package: KeyPackage, suite: int, response: Any) -> None:
-        encodings = self.encodings(actor.name)
-        packets.follow_key_package(self.ledger, actor, package, suite, response, encodings)
-
-    def CreateKeyPackage(self, actor: Actor, request: Any, response: Any) -> None:
-        package = unwrap(response.key_package, KeyPackage)
-        self._key_package(actor, package, request.cipher_suite, response)
-
-    def StorePSK(self, actor: Actor, request: Any, response: Any) -> None:
-        self.ledger.psks[request.psk_id] = request.psk_secret
-        (actor.package or actor).psks.add(request.psk_id)
-
-    def GroupInfo(self, actor: Actor, request: Any, response: Any) -> None:
-        tree = response.ratchet_tree if request.external_tree else None
-        sent = Sent(sender=actor.name, era=_era(actor))
-        infos.follow_group_info(self.ledger, sent, response.group_info, tree)
-
-    def StateAuth(self, actor: Actor, request: Any, response: Any) -> None:
-        reports.check_authenticator(
-            self.ledger, actor.name, _era(actor), response.state_auth_secret
-        )
-
-    def Export(self, actor: Actor, request: Any, response: Any) -> None:
-        asked = (request.label.encode(), request.context, request.key_length)
-        reports.check_export(self.ledger, actor.name, _era(actor), asked, response.exported_secret)
-
-    def Protect(self, actor: Actor, request: Any, response: Any) -> None:
-        era = _era(actor)
-        sent = SentMessage(
-            sender=actor.name,
-            era=era,
-            plaintext=request.plaintext,
-            authenticated_data=request.authenticated_data,
-            generation=era.sent[actor.name],
-        )
-        era.sent[actor.name] += 1
-        packets.follow_message(self.ledger, sent, response.ciphertext)
-
-    def Unprotect(self, actor: Actor, request: Any, response: Any) -> None:
-        sent = self._known(self.ledger.messages, request.ciphertext)
-        actor.read.add(sent)
-        sent.read_late |= sent.era is not actor.era
-        stream = (sent.era, sent.sender)
-        actor.next_read[stream] = max(actor.next_read.get(stream, 0), sent.generation + 1)
-        reports.check_plaintext(actor.name, sent, response.plaintext, response.authenticated_data)
-
-    def _known(self, packets: dict[bytes, Any], data: bytes) -> Any:
-        if data not in packets:
-            raise Unseen("a packet comes from no call that was recorded")
-        return packets[data]
-
-    # Proposals
-
-    def _proposal(
+    def observe(
         self,
-        actor: Actor,
-        era: Era,
-        asked: pb.ProposalDescription | Intent,
-        data: bytes,
-        sender_type: SenderType,
-    ) -> None:
-        if isinstance(asked, Intent):
-            sent = SentProposal(sender=actor.name, era=era, intent=asked)
+        exchange: Exchange,
+        obligation: Obligation,
+        expected: Expected | None = None,
+        purpose: Purpose = Purpose.SCRIPT,
+    ) -> Observation:
+        """Follows a call. `expected` is what the script says that the client should do."""
+        known, (name, rpc, request, _, error) = self._known, exchange
+        actor = known.actor(name)
+        known.request = Request(rpc.name, obligation.situations, obligation.duty is Duty.REFUSE)
+        known.opened = {}
+        if error is None:
+            found = self._answered(actor, exchange, obligation, expected)
         else:
-            intent = asked_intent(asked, era.group_id)
-            sent = SentProposal(sender=actor.name, era=era, intent=intent, asked=asked)
-        packets.follow_proposal(self.ledger, sent, data, sender_type)
-
-    def NewMemberAddProposal(self, actor: Actor, request: Any, response: Any) -> None:
-        era = self._known(self.ledger.infos, request.group_info).era
-        add = unwrap(response.proposal, PublicMessage).content.proposal
-        if not isinstance(add, Add):
-            raise Violation(rules.NEW_MEMBER_ADD, "content")
-        self._key_package(actor, add.key_package, era.suite_id, response)
-        intent = Intent("add", add.key_package.leaf_node)
-        self._proposal(actor, era, intent, response.proposal, SenderType.NEW_MEMBER_PROPOSAL)
-
-    def CreateExternalSigner(self, actor: Actor, request: Any, response: Any) -> None:
-        key = ExternalSender.decode(response.external_sender).signature_key
-        self.ledger.signers[actor.name] = response.external_sender
-        suite = SUITES.get(request.cipher_suite)
-        if suite and self.ledger.checking:
-            check_signature_key(suite, key, "external_sender", self.ledger.policy)
-
-    def ExternalSignerProposal(self, actor: Actor, request: Any, response: Any) -> None:
-        era = self._known(self.ledger.infos, request.group_info).era
-        self._proposal(actor, era, request.description, response.proposal, SenderType.EXTERNAL)
-
-    # Commits
-
-    def _welcome(self, sent: SentCommit, request: Any, response: Any) -> None:
-        tree = response.ratchet_tree if request.external_tree else None
-        infos.follow_welcome(self.ledger, sent, response.welcome, tree)
-
-    def Commit(self, actor: Actor, request: Any, response: Any) -> None:
-        era, listed = _era(actor), requests.listed_proposals(self.ledger, actor, request)
-        actor.hold(listed)
-        actor.delivered.update(listed)
-        inline = [asked_intent(asked, era.group_id) for asked in request.by_value]
-        offered = (self.ledger.proposals.get(data) for data in actor.refused)
-        sent = SentCommit(
-            sender=actor.name,
-            era=era,
-            asked=[proposal.intent for proposal in listed] + inline,
-            listed=listed,
-            committer=actor.index(),
-            # A committer should also cover what it received earlier in the epoch (section 12.4).
-            may_cover={proposal.intent for proposal in (*actor.held, *offered) if proposal},
-            invalid_list=self._last_duty is Duty.REFUSE,
-            force_path=request.force_path,
+            if expected is None and "own-removal" in obligation.situations:
+                expected = "either"
+            subject = _subject(rpc, obligation)
+            failed = seen.of_error(error, obligation, name, rpc.name, subject, expected)
+            found = [replace(failed, packet=rpc.consumes)]
+            _note_refusal(actor, request)
+        if purpose is not Purpose.SCRIPT:
+            found = self._unasked(actor, found, purpose)
+        stamped = (
+            item if item.rpc else replace(item, rpc=rpc.name, situations=obligation.situations)
+            for item in found
         )
-        same = self.ledger.commits.get(response.commit)  # a commit may hold nothing random
-        actor.pending = same if same and (same.era, same.sender) == (era, actor.name) else sent
-        if actor.pending is sent:
-            follow_commit(self.ledger, sent, response.commit)
-        self._welcome(actor.pending, request, response)
+        return Observation(tuple(stamped), known.opened)
 
-    ReInitCommit = Commit
+    def _answered(
+        self, actor: Actor, exchange: Exchange, obligation: Obligation, expected: Expected | None
+    ) -> list[Evidence]:
+        rpc, found = exchange.rpc, []
+        if rpc.emits or expected != "refuse":  # what it emitted may show the rule that it broke
+            found = self._follow_in_either_epoch(actor, exchange)
+        allowed = expected == "either" and obligation.duty is Duty.REFUSE and not rpc.emits
+        if expected == "refuse" or allowed:
+            accepted = seen.Accepted(
+                actor=actor.name,
+                packet=rpc.consumes,
+                obligation=obligation,
+                expected=expected,
+                subject=_subject(rpc, obligation),
+                left_out=rpc is COMMIT,
+            )
+            found.append(accepted)
+        return found
 
-    def _enter(self, actor: Actor, commit: SentCommit, response: Any) -> None:
-        new = commit.new
-        actor.enter(new)
-        if commit.era.commit:
-            commit.era.commit.era.shed()
-        if new.reinit and new.leaves is None:  # no GroupInfo will come, and no leaf but one changed
-            new.bare_leaves, new.extensions = commit.era.leaves, commit.era.extensions
-            commit.effects = Effects([], [], {}, [], False)
-        reports.check_authenticator(self.ledger, actor.name, new, response.epoch_authenticator)
-        if hasattr(response, "key_package") and new.reinit:
-            package = unwrap(response.key_package, KeyPackage)
-            self._key_package(actor, package, new.reinit.value[1], response)
+    def _follow_in_either_epoch(self, actor: Actor, exchange: Exchange) -> list[Evidence]:
+        """A client that merges a commit as it makes it has its packets checked in the new epoch."""
+        pending = actor.pending
+        found = self._follow(actor, exchange)
+        if pending is None or exchange.rpc.changes is Change.EPOCH or not _is_misplaced(found):
+            return found
+        actor.enter(pending.new)
+        again = self._follow(actor, exchange)
+        if _is_misplaced(again):
+            return found
+        detail = "it is in the next epoch, though making a commit changes no state (section 14)"
+        early = ignoring(actor.name, "pending_commit", detail, self._known.request)
+        return [*again, replace(early, blocking=True)]
 
-    def HandlePendingCommit(self, actor: Actor, request: Any, response: Any) -> None:
-        if actor.pending:
-            self._enter(actor, actor.pending, response)
-        elif response.epoch_authenticator:  # it may do nothing, but not move
-            era = _era(actor)
-            reports.check_authenticator(self.ledger, actor.name, era, response.epoch_authenticator)
+    def _follow(self, actor: Actor, exchange: Exchange) -> list[Evidence]:
+        known, rpc = self._known, exchange.rpc
+        known.found = []
+        known.departures.clear()
+        last: Evidence | None = None
+        try:
+            HANDLING[rpc].follow(known, actor, exchange.request, exchange.response)
+        except Conclusive as conclusive:
+            last = conclusive.evidence
+        except Violation as violation:  # in a packet that no later step could use
+            last = seen.BrokenRule(actor=actor.name, packet=f"reply to {rpc}", violation=violation)
+        except Unseen as unseen:
+            last = seen.Unexplained(actor=actor.name, message=f"a call passed, but {unseen}")
+        found = [*self._remarks(actor, rpc), *known.found]
+        return [*found, last] if last else found
 
-    def HandleCommit(self, actor: Actor, request: Any, response: Any) -> None:
-        commit = self._known(self.ledger.commits, request.commit)
-        if actor.era is commit.era and deliveries.is_removed_by(actor, commit):
-            actor.removed = True
-        else:
-            self._enter(actor, commit, response)
+    def _is_new(self, topic: object) -> bool:
+        """Later packets repeat what the first one held, and once is enough to say it."""
+        new = topic not in self._mentioned
+        self._mentioned.add(topic)
+        return new
 
-    HandlePendingReInitCommit = HandlePendingCommit
-    HandleReInitCommit = HandleCommit
+    def _remarks(self, actor: Actor, rpc: Rpc) -> list[Evidence]:
+        known, epoch = self._known, actor.epoch
+        remarks: list[Evidence] = []
+        for violation in known.departures:
+            if known.checking and self._is_new(violation.rule):
+                message = f"{actor.name}'s reply to {rpc} departs from {violation}"
+                remarks.append(seen.Remark(actor=actor.name, message=message, violation=violation))
+        if epoch and epoch.suite is None and self._is_new(epoch.suite_id):
+            remarks.append(unknown_suite(actor.name, epoch.suite_id))
+        return remarks
 
-    def ExternalJoin(self, actor: Actor, request: Any, response: Any) -> None:
-        ledger, info = self.ledger, self._known(self.ledger.infos, request.group_info)
-        ledger.psks |= {psk.psk_id: psk.psk_secret for psk in request.psks}
-        asked = [external_psk(psk.psk_id) for psk in request.psks]
-        if request.remove_prior and actor.name in (ledger.roster(info.era) or {actor.name}):
-            asked.append(Intent("remove", actor.name))
-        commit = unwrap(response.commit, PublicMessage).content.commit
-        if commit is None or commit.path is None:
-            raise Violation(rules.EXTERNAL_PATH if commit else rules.NEW_MEMBER_COMMIT, "commit")
-        key = commit.path.leaf_node.signature_key
-        ledger.names[key] = actor.name
-        sent = SentCommit(
-            sender=actor.name, era=info.era, asked=asked, sources=(info.sender,), external=True
-        )
-        sent.may_cover = {Intent("remove", actor.name)}
-        actor.join(sent.new, key, (psk.psk_id for psk in request.psks))
-        actor.encrypt = request.encrypt_handshake
-        follow_commit(ledger, sent, response.commit)
-        reports.check_authenticator(ledger, actor.name, sent.new, response.epoch_authenticator)
+    def _unasked(self, actor: Actor, found: list[Evidence], purpose: Purpose) -> list[Evidence]:
+        """Leaves out what would count against a client only if the script had asked for it."""
+        kept: list[Evidence] = []
+        for item in found:
+            placement = isinstance(item, seen.Ignored) and item.field == "external_tree"
+            if purpose is Purpose.REFEREE and (cause := _why_unusable(item, actor)):
+                asked = f"the referee asked {actor.name} for a GroupInfo"
+                if self._is_new(actor.epoch):
+                    message = f"{asked}, and got no valid one: {cause}"
+                    kept.append(seen.Remark(actor=actor.name, message=message))
+            elif not placement or getattr(item, "blocking", False):
+                kept.append(item)
+        return kept
 
-    # Welcomes
 
-    def JoinGroup(self, actor: Actor, request: Any, response: Any) -> None:
-        commit, package = self._known(self.ledger.welcomes, request.welcome), actor.package
-        if package is None:
-            raise Unseen(f"{actor.name} has no KeyPackage")
-        actor.join(commit.new, package.key_package.leaf_node.signature_key, package.psks)
-        actor.encrypt = getattr(request, "encrypt_handshake", actor.encrypt)
-        if request.ratchet_tree:
-            actor.situations.add("external-tree")
-        if commit.origin:
-            actor.situations.add(_RESUMED[commit.origin[1]])
-        reports.check_authenticator(
-            self.ledger, actor.name, commit.new, response.epoch_authenticator
-        )
+def unknown_suite(actor: str, number: int) -> Evidence:
+    message = (
+        f"the referee does not know cipher suite {show_number(number)}: it reads the packets and "
+        "compares the members, but verifies nothing"
+    )
+    return seen.Unverified(actor=actor, name="unknown-suite", message=message)
 
-    HandleBranch = HandleReInitWelcome = JoinGroup
 
-    def _resume(
-        self, actor: Actor, start: Era, packages: Sequence[bytes], request: Any, response: Any
-    ) -> None:
-        """Follows the first commit of a new group, which only its Welcome shows."""
-        old = _era(actor)
-        usage = REINIT if old.reinit else BRANCH
-        sent = SentCommit(
-            sender=actor.name,
-            era=start,
-            asked=[Intent("add", unwrap(data, KeyPackage).leaf_node) for data in packages],
-            committer=0,
-            force_path=request.force_path,
-            origin=(old, usage),
-        )
-        actor.join(sent.new, b"")
-        actor.situations.add(_RESUMED[usage])
-        self._welcome(sent, request, response)
-        reports.check_authenticator(self.ledger, actor.name, sent.new, response.epoch_authenticator)
+def before_call(
+    actor: str, rpc: Rpc, obligation: Obligation, expected: Expected | None, limits: Sequence[Limit]
+) -> Evidence | None:
+    """What stands against making a call at all."""
+    if obligation.duty is Duty.REFUSE and expected not in ("refuse", "either"):
+        subject = _subject(rpc, obligation)
+        message = f"the script has {actor} accept {subject}, but {obligation.reason}"
+        return seen.ScriptFault(actor=actor, rpc=rpc.name, message=message)
+    for limit in limits:
+        if limit.avoid and limit.applies(rpc.name, obligation.situations):
+            return seen.Withheld(actor=actor, rpc=rpc.name, limit=limit)
+    return None
 
-    def CreateBranch(self, actor: Actor, request: Any, response: Any) -> None:
-        extensions = extension_set(request.extensions)
-        start = Era(request.group_id, 0, _era(actor).suite_id, extensions=extensions)
-        self._resume(actor, start, request.key_packages, request, response)
 
-    def ReInitWelcome(self, actor: Actor, request: Any, response: Any) -> None:
-        reinit = _era(actor).reinit
-        if reinit is None:
-            raise Unseen(f"{actor.name} has handled no ReInit")
-        group_id, suite_id, extensions = reinit.value
-        start = Era(group_id, 0, suite_id, extensions=extensions)
-        self._resume(actor, start, request.key_package, request, response)
+def _subject(rpc: Rpc, obligation: Obligation) -> str:
+    """What an actor is given in a call, in words."""
+    if rpc.consumes and obligation.senders and rpc.changes is not Change.OUTSIDE:
+        return f"{obligation.senders[0]}'s {rpc.consumes}"
+    return f"the {rpc} request"
+
+
+def _situations(actor: Actor, rpc: Rpc, request: Any) -> set[str]:
+    """Those that follow from the actor's state, whatever the request."""
+    if not hasattr(request, "state_id") and not hasattr(request, "reinit_id"):
+        return set()
+    situations = set(actor.situations)
+    if actor.pending and (rpc.consumes or rpc.changes is not Change.EPOCH):
+        situations.add("pending-commit")
+    if actor.refused:
+        situations.add("after-refusal")
+    if rpc.emits and actor.epoch and len(actor.epoch.leaves or ()) == 1:
+        situations.add("alone")
+    return situations
+
+
+def _note_refusal(actor: Actor, request: Any) -> None:
+    """Servers differ in what they keep of the packets of a call that they refused."""
+    for field in ("commit", "ciphertext"):
+        if hasattr(request, field):
+            actor.refused.add(getattr(request, field))
+    actor.refused.update(getattr(request, "proposal", ()), getattr(request, "by_reference", ()))
+    if hasattr(request, "welcome") and actor.package:
+        actor.package.tried = True
+
+
+def _is_misplaced(found: Sequence[Evidence]) -> bool:
+    last = found[-1] if found else None
+    if isinstance(last, seen.BrokenRule | seen.WrongValue):
+        return last.violation.rule in _OF_ANOTHER_EPOCH
+    return False
+
+
+def _why_unusable(item: Evidence, actor: Actor) -> str:
+    """What is wrong with a GroupInfo that only the referee wanted, if that accuses nobody."""
+    match item:
+        case seen.Refused() | seen.Lacks():
+            return item.said
+        case seen.Ignored(field="ratchet_tree" | "external_tree"):
+            return item.detail
+        # A new group's GroupInfo is no evidence on any packet that the script asked for.
+        case seen.BrokenRule() if actor.epoch and actor.epoch.number == 0:
+            return f"{actor.name}'s {item.packet} breaks {item.violation}"
+    return ""

@@ -14,188 +14,215 @@ from mls_driver.mls.policy import Policy, Violation
 from mls_driver.mls.proposals import Proposed, apply_proposals, preferred
 from mls_driver.mls.registry import ExtensionType
 from mls_driver.mls.tree_checks import check_members
-from mls_driver.referee.deliveries import (
-    UNSEEN,
-    combined,
-    either,
-    list_situations,
-    on_evidence,
-    on_psks,
-    refuse,
-    wrong_era,
-)
-from mls_driver.referee.findings import REQUEST, Claim, Duty
+from mls_driver.referee import duties
+from mls_driver.referee.duties import ACCEPT, UNSEEN, combined, either, refuse
 from mls_driver.referee.intents import Intent, asked_intent, conflicts, extension_set
-from mls_driver.referee.ledger import Actor, Era, Ledger, SentProposal
+from mls_driver.referee.knowledge import Actor, Knowledge, ObservedEpoch, SentProposal
+from mls_driver.verdict.obligation import Ability, Demand, Duty, Obligation, Role
 
 _CAPABILITY_RULES = (rules.LEAF_CREDENTIALS, rules.LEAF_REQUIRED, rules.GROUP_EXTENSION)
+_ONCE_A_COMMIT = ("extensions", "signer", "reinit")
 
 
-def standing(actor: Actor) -> Claim | None:
-    """The duty that follows from the sender's own state."""
+def _on_own_state(actor: Actor) -> Obligation | None:
     if actor.removed:
         return refuse(rules.REMOVED, f"{actor.name} has been removed")
-    if actor.era and actor.era.reinit:
+    if actor.epoch and actor.epoch.reinit:
         return refuse(rules.AFTER_REINIT, "the group has committed a ReInit")
     if actor.pending:
         return either("pending-commit", "a client may wait until its pending commit is settled")
     return None
 
 
-def _rehearse(
-    ledger: Ledger,
-    era: Era,
+def _try_out(
+    known: Knowledge,
+    epoch: ObservedEpoch,
     committer: int,
     listed: Sequence[SentProposal],
     inline: Sequence[pb.ProposalDescription],
-) -> Claim | None:
+) -> Obligation | None:
     """The duty to refuse, if no valid commit covers these proposals, sealed Updates aside."""
-    if era.state is None or not ledger.checking:
+    if epoch.state is None or not known.checking:
         return None
-    notes: list[Violation] = []
-    env = replace(ledger.env, policy=Policy(ledger.policy.refused, notes))
+    departures: list[Violation] = []
+    env = replace(known.env, policy=Policy(known.policy.refused, departures))
     sender = framing.member(committer)
     described = [p.asked for p in listed if p.asked and not p.proposed] + list(inline)
     proposals = [p.proposed for p in listed if p.proposed]
     try:
-        proposals += [Proposed(proposal_of(env, era.state, d), sender) for d in described]
-        changes = apply_proposals(env, era.state, preferred(proposals, committer), sender)
+        proposals += [Proposed(proposal_of(env, epoch.state, d), sender) for d in described]
+        changes = apply_proposals(env, epoch.state, preferred(proposals, committer), sender)
         check_members(changes.tree, changes.extensions, env.policy, changes.required_rule)
     except Violation as violation:
         asked = any(isinstance(p.proposal, GroupContextExtensions) for p in proposals)
         if violation.rule in _CAPABILITY_RULES and not asked:  # it is none of the script's doing
             return either("capabilities", f"the clients' capabilities differ: {violation}")
-        return Claim(Duty.REFUSE, f"it would break {violation}", violation, (), {violation.rule.id})
+        return replace(refuse(violation.rule, f"it would break {violation}"), violation=violation)
     except CallError:
         return None  # a name or a suite that only the client knows
-    if any(note.rule is rules.IDENTITY_UNIQUE for note in notes):
+    broken = {departure.rule for departure in departures}
+    if rules.IDENTITY_UNIQUE in broken:
         return either("identity-unique", "two members have one identity", rules.IDENTITY_UNIQUE)
+    if rules.LIFETIME in broken:
+        return either("leaf-lifetime", "the clients' clocks may differ", rules.LIFETIME)
     return None
 
 
 def _on_intents(
-    ledger: Ledger, actor: Actor, era: Era, intents: Sequence[Intent]
-) -> tuple[Claim, Claim | None]:
-    """The evidence on the KeyPackages among them, and the duty to refuse removing a stranger."""
-    packages = [ledger.packages.get(intent.value) for intent in intents if intent.kind == "add"]
-    doubts = set().union(*(package.doubts for package in packages if package))
-    evidence = on_evidence(
-        ledger, actor, [], ledger.checking and era.state is not None and all(packages), doubts
-    )
-    evidence.senders = tuple(package.owner for package in packages if package)
+    known: Knowledge, actor: Actor, epoch: ObservedEpoch, intents: Sequence[Intent]
+) -> Obligation:
+    """What follows from the KeyPackages among them, and from removing one who is no member."""
+    asked = [known.packages.get(intent.value) for intent in intents if intent.kind == "add"]
+    packages = [package for package in asked if package]
+    features = [feature for package in packages for feature in package.features]
+    whole = known.checking and epoch.state is not None and all(asked)
     removed = {intent.value for intent in intents if intent.kind == "remove"}
-    roster = ledger.roster(era) if removed else None
-    if roster is not None and (strangers := removed - roster):
-        return evidence, refuse(rules.REMOVE_LEAF, f"{min(strangers)} is not a member")
-    return evidence, None
+    roster = known.roster(epoch) if removed else None
+    strangers = set() if roster is None else removed - roster
+    return combined(
+        duties.made_by(*(package.owner for package in packages)),
+        duties.on_features(known, actor, Role.COMMITTER, features),
+        duties.on_packets(known, actor, Role.COMMITTER, [], whole),
+        refuse(rules.REMOVE_LEAF, f"{min(strangers)} is not a member") if strangers else None,
+    )
 
 
-def propose(ledger: Ledger, actor: Actor, asked: pb.ProposalDescription | Intent) -> Claim:
-    era = actor.era
-    if era is None:
+def _psks(intents: Sequence[Intent]) -> list[Any]:
+    return [intent.value for intent in intents if intent.kind == "psk"]
+
+
+def propose(known: Knowledge, actor: Actor, asked: pb.ProposalDescription | Intent) -> Obligation:
+    epoch = actor.epoch
+    if epoch is None:
         return UNSEEN
-    intent = asked if isinstance(asked, Intent) else asked_intent(asked, era.group_id)
-    evidence, stranger = _on_intents(ledger, actor, era, [intent])
-    doubtful = on_psks(actor, era, [intent.value] if intent.kind == "psk" else [])
-    if not isinstance(asked, Intent):
-        doubtful = doubtful or _rehearse(ledger, era, actor.index() or 0, [], [asked])
-    if doubtful and doubtful.duty is Duty.REFUSE:  # only a commit makes it invalid
-        doubtful.duty = Duty.EITHER
-    held = actor.intents
-    single = ("extensions", "signer", "reinit")
-    if intent in held or (intent.kind in single and any(i.kind in single for i in held)):
-        doubtful = either("repeated-proposal", "one commit could not cover this and an earlier one")
-    return combined(evidence, standing(actor), stranger, doubtful)
+    if isinstance(asked, Intent):
+        intent, in_a_commit = asked, ACCEPT
+    else:
+        intent = asked_intent(asked, epoch.group_id)
+        in_a_commit = combined(
+            duties.on_psks(actor, epoch, _psks([intent])),
+            _try_out(known, epoch, actor.index() or 0, [], [asked]),
+        )
+    if in_a_commit.duty is Duty.REFUSE:  # only a commit makes it invalid
+        in_a_commit = replace(in_a_commit, duty=Duty.EITHER, name="invalid-proposal")
+    repeated = None
+    if intent in actor.intents or (
+        intent.kind in _ONCE_A_COMMIT and any(i.kind in _ONCE_A_COMMIT for i in actor.intents)
+    ):
+        repeated = either("repeated-proposal", "one commit could not cover this and an earlier one")
+    return combined(
+        _on_own_state(actor), _on_intents(known, actor, epoch, [intent]), repeated, in_a_commit
+    )
 
 
-def listed_proposals(ledger: Ledger, actor: Actor, request: Any) -> list[SentProposal]:
+def listed_proposals(known: Knowledge, actor: Actor, request: Any) -> list[SentProposal]:
     """Those in the request, and the committer's own, which it holds already."""
-    listed = [ledger.proposals[data] for data in request.by_reference if data in ledger.proposals]
+    listed = [known.proposals[data] for data in request.by_reference if data in known.proposals]
     wanted = {proposal for proposal in actor.held if proposal.sender == actor.name}.union(listed)
-    in_order = [p for p in actor.era.proposals.values() if p in wanted] if actor.era else []
+    in_order = [p for p in actor.epoch.proposals.values() if p in wanted] if actor.epoch else []
     return list(dict.fromkeys(in_order + listed))
 
 
-def commit(ledger: Ledger, actor: Actor, request: Any) -> Claim:
-    era, listed = actor.era, listed_proposals(ledger, actor, request)
-    if era is None:
+def commit(known: Knowledge, actor: Actor, request: Any) -> Obligation:
+    epoch, listed = actor.epoch, listed_proposals(known, actor, request)
+    if epoch is None:
         return UNSEEN
-    if stale := next((proposal for proposal in listed if proposal.era is not era), None):
-        return wrong_era(actor, stale.era)
-    intents = [p.intent for p in listed] + [asked_intent(d, era.group_id) for d in request.by_value]
-    packages, stranger = _on_intents(ledger, actor, era, intents)
+    if stale := next((proposal for proposal in listed if proposal.epoch is not epoch), None):
+        return duties.wrong_epoch(actor, stale.epoch)
+    intents = [proposal.intent for proposal in listed]
+    intents += [asked_intent(asked, epoch.group_id) for asked in request.by_value]
     others = [proposal for proposal in listed if proposal.sender != actor.name]
-    evidence = on_evidence(ledger, actor, others, packages.duty is Duty.ACCEPT, packages.situations)
-    evidence.senders += packages.senders
-    evidence.situations |= list_situations(listed)
-    unlisted = actor.held.difference(listed)
+    unlisted = [proposal.intent for proposal in actor.held.difference(listed)]
     conflict = None
-    if conflicts(intents + [proposal.intent for proposal in unlisted], actor.name):
-        conflict = either(
-            "conflict", "the proposals conflict, and a client need not pick among them"
-        )
-    elif actor.refused:
-        conflict = either("retry", "it may still hold proposals from a call that it refused")
+    if conflicts(intents + unlisted, actor.name):
+        reason = "the proposals conflict, and a client need not pick among them"
+        conflict = either("conflict", reason)
     return combined(
-        evidence,
-        standing(actor),
-        stranger,
-        _rehearse(ledger, era, actor.index() or 0, listed, request.by_value),
+        _on_own_state(actor),
+        duties.on_packets(known, actor, Role.COMMITTER, others),
+        _on_intents(known, actor, epoch, intents),
+        _try_out(known, epoch, actor.index() or 0, listed, request.by_value),
         conflict,
-        on_psks(actor, era, [intent.value for intent in intents if intent.kind == "psk"]),
+        duties.on_refused_proposals(known, actor),
+        duties.on_outsiders(listed, Role.COMMITTER),
+        duties.on_handshake_order(actor, listed),
+        duties.on_psks(actor, epoch, _psks(intents)),
     )
 
 
-def protect(ledger: Ledger, actor: Actor, request: Any) -> Claim:
-    claim = None
+def protect(known: Knowledge, actor: Actor, request: Any) -> Obligation:
     if actor.held:
-        claim = refuse(rules.COMMIT_FIRST, f"{actor.name} holds proposals that are not committed")
-    elif any(data in ledger.proposals for data in actor.refused):
-        claim = either("retry", "it may still hold proposals from a call that it refused")
-    return combined(Claim(Duty.ACCEPT), standing(actor), claim)
+        reason = f"{actor.name} holds proposals that are not committed"
+        return combined(_on_own_state(actor), refuse(rules.COMMIT_FIRST, reason))
+    return combined(_on_own_state(actor), duties.on_refused_proposals(known, actor))
 
 
-def from_outside(ledger: Ledger, actor: Actor, request: Any) -> Claim:
+def report(known: Knowledge, actor: Actor, request: Any) -> Obligation:
+    """For GroupInfo, StateAuth and Export."""
+    if actor.removed or (actor.epoch and actor.epoch.reinit):
+        return either("group-over", "it may have deleted its state")
+    return ACCEPT
+
+
+def always(known: Knowledge, actor: Actor, request: Any) -> Obligation:
+    return ACCEPT
+
+
+def from_outside(known: Knowledge, actor: Actor, request: Any) -> Obligation:
     """For the calls that start from a GroupInfo."""
-    sent = ledger.infos.get(request.group_info)
+    sent = known.infos.get(request.group_info)
     if sent is None:
         return UNSEEN
-    era, claim = sent.era, None
-    evidence = on_evidence(ledger, actor, [sent], doubts=era.doubts)
+    epoch = sent.epoch
+    info = combined(
+        duties.on_features(known, actor, Role.OUTSIDER, epoch.features),
+        duties.on_packets(known, actor, Role.OUTSIDER, [sent]),
+    )
     if isinstance(request, pb.ExternalJoinRequest):
-        extensions = unwrap(request.group_info, GroupInfo).extensions
-        roster = ledger.roster(era)
-        if extension_data(extensions, ExtensionType.EXTERNAL_PUB) is None:
-            claim = either("external-pub", "the GroupInfo does not offer an external join")
-        elif roster is not None and (actor.name in roster) != request.remove_prior:
-            reason = "who counts as the same client is the application's choice"
-            claim = either("identity-unique", reason, rules.IDENTITY_UNIQUE)
-    elif isinstance(request, pb.ExternalSignerProposalRequest):
-        packages, claim = _on_intents(
-            ledger, actor, era, [asked_intent(request.description, era.group_id)]
-        )
-        evidence = on_evidence(ledger, actor, [sent], doubts=era.doubts | packages.situations)
-        signer = Intent("signer", ledger.signers.get(actor.name))
-        if era.extensions is not None and not signer.met_by(era.extensions):
-            claim = refuse(rules.EXTERNAL_INDEX, f"{actor.name} is not in external_senders")
-    return combined(evidence, claim)
+        return combined(info, _on_external_join(known, actor, epoch, request))
+    if isinstance(request, pb.ExternalSignerProposalRequest):
+        signer = Intent("signer", known.signers.get(actor.name))
+        if epoch.extensions is not None and not signer.met_by(epoch.extensions):
+            reason = f"{actor.name} is not in external_senders"
+            return combined(info, refuse(rules.EXTERNAL_INDEX, reason))
+        intent = asked_intent(request.description, epoch.group_id)
+        return combined(info, _on_intents(known, actor, epoch, [intent]))
+    return info
 
 
-def resume(ledger: Ledger, actor: Actor, request: Any) -> Claim:
+def _on_external_join(
+    known: Knowledge, actor: Actor, epoch: ObservedEpoch, request: pb.ExternalJoinRequest
+) -> Obligation | None:
+    extensions, roster = unwrap(request.group_info, GroupInfo).extensions, known.roster(epoch)
+    if extension_data(extensions, ExtensionType.EXTERNAL_PUB) is None:
+        return either("external-pub", "the GroupInfo does not offer an external join")
+    if roster is not None and (actor.name in roster) != request.remove_prior:
+        reason = "who counts as the same client is the application's choice"
+        return either("identity-unique", reason, rules.IDENTITY_UNIQUE)
+    if request.remove_prior:
+        return duties.demanding(Demand(Ability.RESYNC, role=Role.OUTSIDER))
+    return None
+
+
+def resume(known: Knowledge, actor: Actor, request: Any) -> Obligation:
     """For CreateBranch and ReInitWelcome."""
-    era, branch = actor.era, isinstance(request, pb.CreateBranchRequest)
-    if era is None:
+    epoch, branch = actor.epoch, isinstance(request, pb.CreateBranchRequest)
+    if epoch is None:
         return UNSEEN
     encoded = request.key_packages if branch else request.key_package
     leaves = [unwrap(data, KeyPackage).leaf_node for data in encoded]
-    evidence, _ = _on_intents(ledger, actor, era, [Intent("add", leaf) for leaf in leaves])
-    names, roster, claim = {actor.name, *map(ledger.name_of, leaves)}, ledger.roster(era), None
+    names, roster = {actor.name, *map(known.name_of, leaves)}, known.roster(epoch)
+    members = None
     if branch and roster is not None and names - roster:
-        claim = refuse(rules.BRANCH_MEMBERS, f"{min(names - roster)} is not in the old group")
+        members = refuse(rules.BRANCH_MEMBERS, f"{min(names - roster)} is not in the old group")
     elif not branch and roster is not None and roster - names:
-        claim = refuse(rules.REINIT_MEMBERS, f"{min(roster - names)} is left out")
+        members = refuse(rules.REINIT_MEMBERS, f"{min(roster - names)} is left out")
     elif not leaves:
-        claim = Claim(Duty.EITHER, "there is nobody to welcome", Violation(REQUEST))
-    elif branch and extension_set(request.extensions) != era.extensions:
-        evidence.situations.add("branch-extensions")
-    return combined(evidence, standing(actor) if branch else None, claim)
+        members = either("alone", "there is nobody to welcome")
+    elif branch and extension_set(request.extensions) != epoch.extensions:
+        members = either("branch-extensions", 'a branch has "the same parameters" (section 11.3)')
+    return combined(
+        _on_own_state(actor) if branch else None,
+        _on_intents(known, actor, epoch, [Intent("add", leaf) for leaf in leaves]),
+        members,
+    )

@@ -1,47 +1,29 @@
 """The referee, on a recorded run."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
-from mls_driver.clients.base import Call, Client
-from mls_driver.clients.profiles import Profiles
+from mls_driver.clients.profiles import Profile, Profiles
 from mls_driver.errors import InputError
-from mls_driver.interface import RPCS, CallError, from_json
+from mls_driver.interface import RPCS, CallError, Exchange, from_json, rpcs
 from mls_driver.job.parallel import cores, map_processes
+from mls_driver.mls.numbering import Numbering
 from mls_driver.mls.policy import Violation
-from mls_driver.referee.bystander import Bystander
-from mls_driver.referee.findings import SCRIPT, Duty, Finding, accuse, describe_finding
-from mls_driver.referee.referee import Unseen
-from mls_driver.run.case import Options
-from mls_driver.run.stage import Declined, Stage, StepLog
-from mls_driver.script.model import Outcome
+from mls_driver.referee.keyless import KeylessChecker
+from mls_driver.referee.referee import Purpose, Referee, unknown_suite
 from mls_driver.transcript.reader import Transcript
 from mls_driver.transcript.recorded import RecordedRun
-from mls_driver.transcript.records import Record, ResultRecord
+from mls_driver.transcript.records import FAILING, Record
+from mls_driver.transcript.suites import run_numbering
 from mls_driver.transcript.writer import encode
-
-
-class _Replay(Client):
-    """Answers each call as the recording says that it was answered."""
-
-    def __init__(self, label: str, name: str, profiles: Profiles) -> None:
-        self.label, self.name, self.profile = label, name, profiles.for_name(name)
-        self.recorded: Record = {}
-
-    @contextmanager
-    def session(self, seed: bytes) -> Iterator[Call]:
-        yield self.answer
-
-    def answer(self, rpc: str, request: Any) -> Any:
-        if "error" not in self.recorded:
-            return from_json(RPCS[rpc].response, self.recorded.get("response", {}))
-        code, _, text = self.recorded["error"].partition(": ")
-        lacking = self.profile.says_unsupported(rpc, code, text)
-        raise CallError("unsupported" if lacking else "refused", code, text)
+from mls_driver.verdict.decide import decide, weigh
+from mls_driver.verdict.evidence import SCRIPT, BrokenRule, Evidence, Expected, Unexplained
+from mls_driver.verdict.obligation import Duty
+from mls_driver.verdict.records import OUTPUT_OF_PACKET, recorded_probes, result_record
+from mls_driver.verdict.result import Facts, Result
 
 
 @dataclass
@@ -78,91 +60,129 @@ class Audit:
         self.clients = clients
         self.profiles = profiles
         self.packets: Counter[bool] = Counter()
-        self._step: int | None = None
 
     def judge(self, recorded: RecordedRun) -> Record:
         """The run's result. Raises ValueError if the recording does not hold together."""
-        run, result = recorded.run, recorded.result
+        run, old = recorded.run, recorded.result
         calls = (call for step in recorded.steps for call in step.get("calls", ()))
         try:
+            names = {label: self.clients[label]["name"] for label in run["actors"].values()}
+            profiles = {label: self.profiles.for_name(name) for label, name in names.items()}
+            limits = {label: profile.limits for label, profile in profiles.items()}
+            facts = Facts(run["actors"], limits, probes=recorded_probes(old.get("probes", ())))
+            suites = run_numbering({"clients": self.clients}, run)
             if "request" in next(calls, {}):
-                self._replay(recorded)
+                found = _replay(recorded, profiles, suites, facts)
             else:
-                self._watch(recorded)
-        except Finding as finding:
-            # The live run may have settled by reruns what the recording alone leaves open.
-            cleared = result.get("rule") == SCRIPT.id and finding.said
-            is_news = (finding.blame and not cleared) or result["verdict"] == "pass"
-            if is_news or (recorded.by_call and finding.verdict == "fail"):
-                found = ResultRecord(type="result", run=run["run"], verdict=finding.verdict)
-                describe_finding(found, finding, self._step, run["actors"])
-                return dict(found)
-        except (Unseen, Violation) as error:
-            raise ValueError(f"step {self._step}: {error}") from None
+                found = self._watch(recorded, suites)
+            new = decide(_up_to_the_end(found, facts), facts)
         except KeyError as error:
-            raise ValueError(f"step {self._step}: unknown actor, client or RPC {error}") from None
-        if recorded.by_call and result["verdict"] == "fail" and not result.get("rule"):
+            raise ValueError(f"unknown actor, client or RPC {error}") from None
+        record = dict(result_record(run["run"], new, facts))
+        if _is_news(new, record, recorded):
+            return record
+        if recorded.by_call and old["verdict"] == "fail" and not old.get("rule"):
             remark = "No recorded packet breaks a rule, and the failing call was not recorded"
-            return result | {"message": f"{result.get('message', '')}. {remark}"}
-        return result
+            return old | {"message": f"{old.get('message', '')}. {remark}"}
+        return old
 
-    def _replay(self, recorded: RecordedRun) -> None:
-        actors: Mapping[str, str] = recorded.run["actors"]
-        names = {label: self.clients[label]["name"] for label in actors.values()}
-        clients = {label: _Replay(label, name, self.profiles) for label, name in names.items()}
-        cast = {actor: clients[label] for actor, label in actors.items()}
-        sessions = {label: client.answer for label, client in clients.items()}
-        stage = Stage(cast, sessions, Options(0), live=False)
+    def _watch(self, recorded: RecordedRun, suites: Numbering) -> Iterator[Evidence]:
+        """The evidence in a recording that holds packets, but no requests."""
+        checker, run = KeylessChecker(suites), recorded.run
+        if run["suite"] not in suites and run["actors"]:
+            yield unknown_suite(next(iter(run["actors"])), run["suite"])
         for step in recorded.steps:
-            self._step = step["index"]
-            stage.log = StepLog(self._step)
-            for call in step.get("calls", ()):
-                if "error" in call and recorded.result["verdict"] == "error":
-                    return  # a crash says nothing about the packets
-                cast[call["actor"]].recorded = call
-                with suppress(Declined):
-                    self._repeat(stage, step, call, recorded)
-        if stage.shortfalls:
-            self._step = stage.first_shortfall
-            raise stage.shortfalls[0]
-
-    def _repeat(self, stage: Stage, step: Record, call: Record, recorded: RecordedRun) -> None:
-        actor, rpc = call["actor"], call["rpc"]
-        if call.get("probe"):
-            stage.probe(actor)
-            return
-        request = from_json(RPCS[rpc].request, call.get("request", {}))
-        # The script is not at hand. A step that outputs its refusal had allowed for it.
-        outcome: Outcome | None = None
-        if "error" in call and step["outputs"].get("refused"):
-            outcome = "either"
-        elif stage.referee.assess(actor, rpc, request).duty is Duty.REFUSE:
-            outcome = "either" if recorded.result["verdict"] == "pass" else "refuse"
-        # The Go runner has no steps to tell a signer's own GroupInfo from one that a script wants.
-        aside = rpc == "GroupInfo" and step["action"] in ("externalSignerProposal", "GroupInfo")
-        stage.call(actor, rpc, request, outcome, aside)
-
-    def _watch(self, recorded: RecordedRun) -> None:
-        bystander = Bystander()
-        for step in recorded.steps:
-            self._step = step["index"]
             observed = bytes.fromhex(step.get("observed", {}).get("groupInfo", ""))
             if step["action"] == "createGroup" and observed:
                 with suppress(Violation):  # as in a live run: the script did not ask for it
-                    bystander.group_info(observed, b"")
-            for actor, what, check in _packets(bystander, step):
+                    checker.group_info(observed, b"")
+            for actor, packet, check in _packets(checker, step):
                 try:
                     self.packets[check()] += 1
-                except Violation as violation:
-                    raise accuse(actor, what, violation) from None
+                except Violation as broken:
+                    yield BrokenRule(
+                        actor=actor, step=step["index"], packet=packet, violation=broken
+                    )
             if step["action"] == "reinit":
-                bystander.restart()
+                checker.restart()
             if step["action"] != "createGroup" and observed:
                 with suppress(Violation):  # the recorded result has said whose it was
-                    bystander.group_info(observed, b"")
+                    checker.group_info(observed, b"")
 
 
-def _packets(bystander: Bystander, step: Record) -> Iterator[tuple[str, str, "partial[bool]"]]:
+def _up_to_the_end(evidence: Iterator[Evidence], facts: Facts) -> Iterator[Evidence]:
+    for item in evidence:
+        if isinstance(item, Unexplained):
+            raise ValueError(f"step {item.step}: {item.message}")
+        yield item
+        if weigh(item, facts).ends_run:
+            return
+
+
+def _is_news(new: Result, record: Record, recorded: RecordedRun) -> bool:
+    """Whether the audit's result replaces that of the live run, which had reruns and probes."""
+    old = recorded.result
+    if new.verdict == "pass" or old["verdict"] == "pass":
+        return new.verdict != "pass"
+    if recorded.by_call:
+        return new.verdict == "fail"
+    same = all(record.get(key) == old.get(key) for key in ("verdict", "step", "blame", "rule"))
+    cleared = old.get("rule") == SCRIPT.id and "said" in record
+    hides_more = old["verdict"] in FAILING and not new.ends_run
+    return bool(new.blame) and not (same or cleared or hides_more or new.question)
+
+
+def _replay(
+    recorded: RecordedRun, profiles: dict[str, Profile], suites: Numbering, facts: Facts
+) -> Iterator[Evidence]:
+    """The evidence in a recording that holds every request and response."""
+    encodings = {label: profile.key_encodings for label, profile in profiles.items()}
+    referee = Referee(facts.labels, suites, encodings)
+    for step in recorded.steps:
+        for call in step.get("calls", ()):
+            if "error" in call and recorded.result["verdict"] == "error" and _ended(step, recorded):
+                return  # a crash says nothing about the packets
+            try:
+                exchange = _exchange(call, profiles[facts.labels[call["actor"]]])
+                obligation = referee.obligation(exchange.actor, exchange.rpc, exchange.request)
+            except (Violation, ValueError) as error:
+                raise ValueError(f"step {step['index']}: {error}") from None
+            # The script is not at hand, so what it expected has to be read from the result.
+            expected: Expected | None = None
+            if obligation.duty is Duty.REFUSE:
+                expected = "refuse" if _ended(step, recorded) else "either"
+            elif exchange.error and step["outputs"].get("refused"):
+                expected = "either"
+            evidence, _ = referee.observe(exchange, obligation, expected, _purpose(step, call))
+            yield from (replace(item, step=step["index"]) for item in evidence)
+
+
+def _ended(step: Record, recorded: RecordedRun) -> bool:
+    """Whether the live run came to its verdict in this step."""
+    result = recorded.result
+    return result["verdict"] != "pass" and (recorded.by_call or result.get("step") == step["index"])
+
+
+def _exchange(call: Record, profile: Profile) -> Exchange:
+    actor, rpc = call["actor"], RPCS[call["rpc"]]
+    request = from_json(rpc.request, call.get("request", {}))
+    if "error" not in call:
+        return Exchange(actor, rpc, request, from_json(rpc.response, call.get("response", {})))
+    code, _, text = call["error"].partition(": ")
+    lacking = profile.says_unsupported(rpc.name, code, text)
+    error = CallError("unsupported" if lacking else "refused", code, text)
+    return Exchange(actor, rpc, request, error=error)
+
+
+def _purpose(step: Record, call: Record) -> Purpose:
+    if call.get("probe"):
+        return Purpose.REFEREE
+    # The Go runner has no steps to tell a signer's own GroupInfo from one that a script wants.
+    for_signer = step["action"] in ("externalSignerProposal", rpcs.GROUP_INFO.name)
+    return Purpose.ASIDE if for_signer and call["rpc"] == rpcs.GROUP_INFO.name else Purpose.SCRIPT
+
+
+def _packets(checker: KeylessChecker, step: Record) -> Iterator[tuple[str, str, "partial[bool]"]]:
     """Each packet of a step in the order made: its maker, its name, and its check."""
     outputs, opened = step["outputs"], step.get("opened", {})
 
@@ -171,22 +191,24 @@ def _packets(bystander: Bystander, step: Record) -> Iterator[tuple[str, str, "pa
 
     def framed(name: str) -> "partial[bool]":
         content = bytes.fromhex(opened.get(name, {}).get("content", ""))
-        return partial(bystander.framed, packet(name), content)
+        return partial(checker.framed, packet(name), content)
 
     for actor, package in outputs.get("keyPackages", {}).items():
-        yield actor, "KeyPackage", partial(bystander.key_package, bytes.fromhex(package))
+        yield actor, "KeyPackage", partial(checker.key_package, bytes.fromhex(package))
     for call in step.get("calls", ()):
-        actor, rpc = call["actor"], call["rpc"]
-        if rpc == "CreateKeyPackage" and "keyPackage" in outputs:
-            yield actor, "KeyPackage", partial(bystander.key_package, packet("keyPackage"))
-        elif rpc == "GroupInfo" and "groupInfo" in outputs:
-            info, tree = packet("groupInfo"), packet("ratchetTree")
-            yield actor, "GroupInfo", partial(bystander.group_info, info, tree)
-        elif rpc.endswith(("Proposal", "AddExternalSigner")) and "proposal" in outputs:
-            yield actor, "proposal", framed("proposal")
-        elif rpc in ("Commit", "ReInitCommit", "ExternalJoin") and "commit" in outputs:
-            yield actor, "commit", framed("commit")
-        elif rpc == "Protect" and "ciphertext" in outputs:
-            yield actor, "application message", framed("ciphertext")
-        if rpc in ("Commit", "CreateBranch", "ReInitWelcome") and outputs.get("welcome"):
-            yield actor, "Welcome", partial(bystander.welcome, packet("welcome"))
+        actor, rpc = call["actor"], RPCS.get(call["rpc"])
+        emits = rpc.emits if rpc else ""
+        output = OUTPUT_OF_PACKET.get(emits, "")
+        if output in outputs:
+            if emits == "KeyPackage":
+                yield actor, emits, partial(checker.key_package, packet(output))
+            elif emits == "GroupInfo":
+                yield (
+                    actor,
+                    emits,
+                    partial(checker.group_info, packet(output), packet("ratchetTree")),
+                )
+            elif emits != "Welcome":
+                yield actor, emits, framed(output)
+        if (rpc is rpcs.COMMIT or emits == "Welcome") and outputs.get("welcome"):
+            yield actor, "Welcome", partial(checker.welcome, packet("welcome"))

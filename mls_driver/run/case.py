@@ -14,6 +14,7 @@ class Run:
     suite: int
     handshake: Literal["public", "private"]
     actors: Mapping[str, str]  # the label of the client that plays each actor
+    choices: frozenset[str] = frozenset()  # those of builtin.choices that the embedded client makes
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,3 +22,5 @@ class Options:
     seed: int
     referee: bool = True
     rpc: bool = False
+    reruns: bool = True  # to settle the blame
+    ignorable: frozenset[str] = frozenset()  # parts of a request that any client may leave undone

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 
 from mls_driver.clients.base import Client
-from mls_driver.referee.findings import describe_finding
-from mls_driver.run import blame
+from mls_driver.run.attempt import Attempt
 from mls_driver.run.case import Options, Run
-from mls_driver.run.performance import Performance
-from mls_driver.transcript.records import Record, ResultRecord, RunRecord
+from mls_driver.run.reruns import settled_run
+from mls_driver.transcript.records import Record, RunRecord
+from mls_driver.verdict.records import result_record
 
 
 def run_record(run: Run) -> Record:
@@ -21,22 +21,27 @@ def run_record(run: Run) -> Record:
         handshake=run.handshake,
         actors=dict(run.actors),
     )
-    origin = {"path": script.path, "shorthand": script.shorthand}
-    return {**record, **{key: value for key, value in origin.items() if value}}
+    optional = {
+        "path": script.path,
+        "shorthand": script.shorthand,
+        "section": script.section,
+        "choices": sorted(run.choices),
+    }
+    return {**record, **{key: value for key, value in optional.items() if value}}
 
 
 def execute(run: Run, clients: Mapping[str, Client], options: Options) -> Iterator[Record]:
     """The run's record, its steps' and its result. Runs may execute on several threads."""
     yield run_record(run)
-    cast = {actor: clients[run.actors[actor]] for actor in run.script.actors}
-    performance = Performance(run, cast, options, run.script.steps)
-    yield from map(dict, performance)
-    result = ResultRecord(type="result", run=run.number, verdict="pass")
-    if performance.finding:
-        reruns = blame.settle(performance)
-        describe_finding(result, performance.finding, performance.step, run.actors)
-        if reruns:
-            result["reruns"] = reruns
+    by_actor = {actor: clients[run.actors[actor]] for actor in run.script.actors}
+    choosing = {label: clients[label].choosing(run.choices) for label in set(run.actors.values())}
+    playing = {actor: choosing[run.actors[actor]] for actor in run.script.actors}
+    attempt = Attempt(run, playing, options, run.script.steps)
+    yield from map(dict, attempt)
+    result, facts = settled_run(run, by_actor, options, attempt)
+    record = result_record(run.number, result, facts)
+    if not attempt.complete and result.verdict != "pass":
+        record["incomplete"] = True
     if options.rpc:
-        result["calls"] = performance.closing_calls
-    yield dict(result)
+        record["calls"] = attempt.closing_calls
+    yield dict(record)

@@ -136,6 +136,7 @@ class RunRecord(TypedDict):
     path: NotRequired[str]
     shorthand: NotRequired[str]
     configuration: NotRequired[str]
+    choices: NotRequired[list[str]]  # the lawful choices that the embedded client made as a sender
     section: NotRequired[str]  # of RFC 9420, that the script is about
 
 

@@ -198,17 +198,16 @@ def _ignored(item: seen.Ignored, facts: Facts) -> Result:
     declared = any(limit.ignores == item.field for limit in _limits(item, facts))
     if declared or item.field in facts.ignorable:
         return replace(excused, limit=f"ignores-{item.field}")
-    probes = [Probe(facts.labels[item.actor], demand) for demand in item.demands]
-    if probes and all(facts.probes.get(probe, True) for probe in probes):
-        unasked = next((probe for probe in probes if probe not in facts.probes), None)
-        ability = item.demands[0].ability
-        message += f", as it may, since {LEEWAY[ability]}"
-        return replace(excused, message=message, limit=ability, question=unasked)
+    lacked, question = _lacked(item, item.demands, facts)
+    if lacked:
+        message += f", as it may, since {LEEWAY[lacked.ability]}"
+        return replace(excused, message=message, limit=_named(lacked)[0], question=question)
     message += (
         ". If only its test server falls short, declare that in a profile, as a limit with "
         f'"ignores": "{item.field}"'
     )
-    return replace(excused, verdict="fail", message=message, blame=item.actor, sender=item.actor)
+    failed = replace(excused, verdict="fail", message=message, question=question)
+    return replace(failed, blame=item.actor, sender=item.actor)
 
 
 def _refused(item: seen.Refused, facts: Facts) -> Result:
@@ -223,8 +222,8 @@ def _refused(item: seen.Refused, facts: Facts) -> Result:
     if expected == "refuse":
         return _pass(item, note if obligation.duty is Duty.ACCEPT else "")
     # `either` leaves the choice to the client, which still has to make it consistently.
-    demands = [d for d in obligation.demands if expected != "either" or d.ability not in INCIDENTAL]
-    if expected == "either" and (limit or obligation.duty is Duty.EITHER or not demands):
+    probed = _is_asked_for(obligation.demands) and obligation.duty is not Duty.EITHER
+    if expected == "either" and (limit or not probed):
         return _pass(item, note)
     if limit:
         message = f"{actor}: {limit.reason} ({item.said})"
@@ -232,7 +231,7 @@ def _refused(item: seen.Refused, facts: Facts) -> Result:
     elif obligation.duty is Duty.EITHER:
         result = _may_refuse(item, obligation.reason, obligation.name, obligation.violation)
     else:
-        result = _held_to_abilities(item, demands, facts)
+        result = _held_to_abilities(item, facts)
     if expected == "either" and result.verdict == "unsupported":
         return replace(_pass(item, note), question=result.question)
     return replace(result, sender=next(iter(obligation.senders), ""), receiver=actor)
@@ -246,27 +245,46 @@ def _may_refuse(item: seen.Refused, reason: str, name: str, violation: Violation
     return replace(_unsupported(item, message, name), violation=violation)
 
 
-def _held_to_abilities(item: seen.Refused, demands: Sequence[Demand], facts: Facts) -> Result:
+def _is_asked_for(demands: Iterable[Demand]) -> bool:
+    return any(demand.ability not in INCIDENTAL for demand in demands)
+
+
+def _lacked(
+    item: Evidence, demands: Iterable[Demand], facts: Facts
+) -> tuple[Demand | None, Probe | None]:
+    """A demand that the client never meets, and a probe that has yet to be made.
+
+    Until a probe answers, a client is taken to lack what a script asks for, and to have the rest.
+    """
+    question = None
+    for demand in demands:
+        probe = Probe(facts.labels[item.actor], demand)
+        if facts.probes.get(probe):
+            return demand, None
+        if probe not in facts.probes:
+            question = question or probe
+            if demand.ability not in INCIDENTAL:
+                return demand, question
+    return None, question
+
+
+def _held_to_abilities(item: seen.Refused, facts: Facts) -> Result:
     """A refusal is lawful if the client refuses all that is as demanding in some one respect."""
     actor, obligation = item.actor, item.obligation
-    for demand in demands:
-        probe = Probe(facts.labels[actor], demand)
-        if probe not in facts.probes and demand.ability in INCIDENTAL:
-            return replace(_held_to_abilities(item, (), facts), question=probe)
-        if facts.probes.get(probe, True):
-            name, violation = _named(demand)
-            result = _may_refuse(item, LEEWAY[demand.ability], name, violation)
-            return result if probe in facts.probes else replace(result, question=probe)
-    start = f"{actor} refused {item.subject}"
-    shown = ""
-    if any(demand.ability not in INCIDENTAL for demand in demands):
+    lacked, question = _lacked(item, obligation.demands, facts)
+    if lacked:
+        return replace(
+            _may_refuse(item, LEEWAY[lacked.ability], *_named(lacked)), question=question
+        )
+    start, shown = f"{actor} refused {item.subject}", ""
+    if _is_asked_for(obligation.demands):
         shown = ", though it takes a case that is no less demanding"
     if obligation.duty is Duty.ACCEPT:
         message = f"{start}, which is valid{shown}: {item.said}"
-        return Result("fail", message, item, Violation(REFUSAL), blame=actor)
+        return Result("fail", message, item, Violation(REFUSAL), actor, question=question)
     message = f"{start}{shown}, and {obligation.reason}: {item.said}"
     suspects = tuple(dict.fromkeys((*obligation.senders, actor)))
-    return Result("fail", message, item, item.violation, suspects=suspects)
+    return Result("fail", message, item, item.violation, suspects=suspects, question=question)
 
 
 def _named(demand: Demand) -> tuple[str, Violation | None]:

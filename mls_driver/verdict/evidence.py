@@ -73,7 +73,7 @@ class Ignored(Evidence):
     field: str  # one of limits.IGNORABLE
     detail: str
     blocking: bool = False  # the steps that follow would count on it
-    demands: tuple[Demand, ...] = ()  # a client that lacks all of these may leave it undone
+    demands: tuple[Demand, ...] = ()  # a client that lacks one of these may leave it undone
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -50,6 +50,8 @@ LEEWAY = {
     Ability.IDENTITY_UNIQUE: "an application decides who counts as the same client (section 12.2)",
 }
 
+SHORT_LIFETIME = 600  # seconds. No application's maximum is taken to be less.
+
 # These come from how another client makes its packets, and not from what a script asks for.
 INCIDENTAL = frozenset(
     {

@@ -2,11 +2,13 @@
 
 import pytest
 
-from mls_driver.clients.profiles import Limit, Profile
+from mls_driver.clients.profiles import Profile
 from mls_driver.interface import CallError, pb
 from mls_driver.mls.environment import Hooks
 from mls_driver.mls.messages import Remove
 from mls_driver.mls.nodes import Extension
+from mls_driver.run import caller
+from mls_driver.verdict.limits import Limit
 from tests.groups import Altered, keyless, play
 
 GROUP = {"action": "createGroup", "actor": "a", "members": ["b", "c"]}
@@ -144,7 +146,7 @@ def test_removing_the_wrong_member_is_a_failure(wrapper):
         ("CreateGroup", "encrypt_handshake"),
     ],
 )
-def test_an_ignored_field_is_unsupported(rpc, field):
+def test_an_ignored_field_fails(rpc, field):
     add = [{"proposalType": "add", "keyPackage": 1}]
     steps = [
         {"action": "createGroup", "actor": "a"},
@@ -153,7 +155,7 @@ def test_an_ignored_field_is_unsupported(rpc, field):
         | {"forcePath": True, "externalTree": True},
     ]
     found = outcome(steps, {"a": on(rpc, without(field))}, handshake="private")
-    assert found == ("unsupported", None, "request")
+    assert found == ("fail", "x", "request")
 
 
 def test_a_script_that_asks_for_the_impossible_blames_no_client():
@@ -179,7 +181,7 @@ def second_read(answer):
 def test_accepting_a_replay_is_the_receivers_fault_unless_its_profile_explains():
     accept = second_read(lambda *_: pb.UnprotectResponse(plaintext=b"hi"))
     assert outcome(REPLAY, {"b": on("Unprotect", accept)}) == ("fail", "x", "key-reuse")
-    profile = Profile(limits=(Limit("it shares states", "Unprotect", "key-reuse", "accepted"),))
+    profile = Profile(limits=(Limit("it shares states", "Unprotect", "key-reuse", answer="accepted"),))
     cast = {"b": on("Unprotect", accept, profile=profile)}
     assert outcome(REPLAY, cast)[0] == "unsupported"
 
@@ -248,13 +250,10 @@ def test_a_reused_seed_gives_an_outside_server_a_new_group_id():
 
 
 def test_an_unknown_suite_still_gives_its_state_updates(monkeypatch):
-    from mls_driver.referee import ledger, packets
-
-    for module in (ledger, packets):  # the client knows suite 1, and the referee does not
-        monkeypatch.setattr(module, "SUITES", {})
+    monkeypatch.setattr(caller, "SUITES", {})  # the client knows suite 1, and the referee does not
     steps = [GROUP, {"action": "fullCommit", "actor": "a", "byValue": REMOVE, "members": ["c"]}]
     records, result = play(steps)
-    assert result["verdict"] == "pass"
+    assert (result["verdict"], result["kind"]) == ("unsupported", "unverified")
     assert records[0]["outputs"]["stateUpdate"] == [{"added[0]": "1"}, {"added[1]": "2"}]
     assert records[1]["outputs"]["stateUpdate"][0] == {"removedIndex[0]": "1"}
     assert "does not know cipher suite 1" in records[0]["notes"][0]["message"]

@@ -1,40 +1,40 @@
-"""Each action of the script language, as calls on the stage."""
+"""Each action of the script language, as a function that makes its calls and fills its outputs."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
 
-from mls_driver.interface import to_json
-from mls_driver.referee.findings import Finding
-from mls_driver.run.actions.base import Made
-from mls_driver.run.actions.messages import Messages
-from mls_driver.run.actions.proposals import PROPOSALS
-from mls_driver.run.actions.resumption import Resumption
-from mls_driver.run.stage import Declined
+from mls_driver.run.actions import commits, joining, messages, proposals, resumption
+from mls_driver.run.actions.state import RunState
+from mls_driver.script import actions as declared
 from mls_driver.script.model import Step
-from mls_driver.transcript.records import OUTPUT_OF
 
+ACTIONS: dict[str, Callable[[RunState, Step], None]] = {
+    "createGroup": commits.create_group,
+    "createKeyPackage": joining.create_key_package,
+    "joinGroup": joining.join_group,
+    "groupInfo": joining.group_info,
+    "installExternalPSK": joining.install_external_psk,
+    "addProposal": partial(proposals.propose, "add"),
+    "removeProposal": partial(proposals.propose, "remove"),
+    "externalPSKProposal": partial(proposals.propose, "externalPSK"),
+    "resumptionPSKProposal": partial(proposals.propose, "resumptionPSK"),
+    "groupContextExtensionsProposal": partial(proposals.propose, "groupContextExtensions"),
+    "updateProposal": proposals.update_proposal,
+    "newMemberAddProposal": proposals.new_member_add_proposal,
+    "addExternalSigner": proposals.add_external_signer,
+    "externalSignerProposal": proposals.external_signer_proposal,
+    "commit": commits.commit,
+    "handleCommit": commits.handle_commit,
+    "handlePendingCommit": commits.handle_pending_commit,
+    "fullCommit": commits.full_commit,
+    "externalJoin": commits.external_join,
+    "protect": messages.protect,
+    "unprotect": messages.unprotect,
+    "export": messages.export,
+    "verifyGroup": messages.verify_group,
+    "branch": resumption.branch,
+    "reinit": resumption.reinit,
+}
 
-class Actions(Resumption, Messages):
-    """A method with the name of an action performs it, filling `outputs` as it goes."""
-
-    def perform(self, step: Step) -> None:
-        self.made.append(Made())
-        self.outputs, self.subject, self.committed = {}, step.actor, None
-        action: Callable[[Step], None]
-        action = self._propose if step.action in PROPOSALS else getattr(self, step.action)
-        try:
-            action(step)
-        except Declined:
-            self.outputs["refused"] = True
-        except Finding:
-            if self.stage.log.last_reply:
-                self._keep_evidence(step, *self.stage.log.last_reply)
-            raise
-
-    def _keep_evidence(self, step: Step, actor: str, response: Any) -> None:
-        """Outputs the packets of the reply that ended the run."""
-        for name, value in to_json(response).items():
-            if name == "key_package" and step.action != "createKeyPackage":
-                self.outputs.setdefault("keyPackages", {})[actor] = value
-            elif name in OUTPUT_OF:
-                self.outputs[OUTPUT_OF[name]] = value
+if _missing := declared.ACTIONS.keys() - ACTIONS.keys():
+    raise ImportError(f"no function performs {', '.join(sorted(_missing))}")

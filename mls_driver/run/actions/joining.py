@@ -3,70 +3,75 @@
 from collections.abc import Sequence
 from typing import Any
 
-from mls_driver.interface import pb
-from mls_driver.run.actions.base import Base
-from mls_driver.script.model import Outcome, Step
+from mls_driver.interface import pb, rpcs
+from mls_driver.referee.referee import Purpose
+from mls_driver.run.actions.state import RunState
+from mls_driver.script.model import Step
 from mls_driver.transcript.records import UNKNOWN
+from mls_driver.verdict.evidence import Expected
 
 
-class Joining(Base):
-    def _key_package(self, actor: str, suite: int) -> bytes:
-        request = pb.CreateKeyPackageRequest(cipher_suite=suite, identity=actor.encode())
-        package: bytes = self.stage.call(actor, "CreateKeyPackage", request).key_package
-        return package
+def _key_package(state: RunState, actor: str, suite: int) -> bytes:
+    request = pb.CreateKeyPackageRequest(cipher_suite=suite, identity=actor.encode())
+    package: bytes = state.call(actor, rpcs.CREATE_KEY_PACKAGE, request).key_package
+    return package
 
-    def _key_packages(self, actors: Sequence[str], suite: int) -> list[bytes]:
-        packages, self.outputs["keyPackages"] = [], {}
-        for actor in actors:
-            packages.append(self._key_package(actor, suite))
-            self.outputs["keyPackages"][actor] = packages[-1].hex()
-        return packages
 
-    def createKeyPackage(self, step: Step) -> None:
-        self._output("keyPackage", self._key_package(step.actor, self.suite))
+def key_packages(state: RunState, actors: Sequence[str], suite: int) -> list[bytes]:
+    packages, state.outputs["keyPackages"] = [], {}
+    for actor in actors:
+        packages.append(_key_package(state, actor, suite))
+        state.outputs["keyPackages"][actor] = packages[-1].hex()
+    return packages
 
-    def _join(self, actor: str, index: int | None, outcome: Outcome | None = None) -> Any:
-        request = pb.JoinGroupRequest(
-            transaction_id=self.stage.id(actor, "transaction_id"),
-            welcome=self._packet(index, "welcome"),
-            ratchet_tree=self._packet(index, "ratchetTree"),
-            encrypt_handshake=self.encrypt,
-            identity=actor.encode(),
+
+def create_key_package(state: RunState, step: Step) -> None:
+    state.output("keyPackage", _key_package(state, step.actor, state.suite))
+
+
+def join(state: RunState, actor: str, index: int | None, expected: Expected | None = None) -> Any:
+    """With the Welcome of the step at `index`."""
+    request = pb.JoinGroupRequest(
+        transaction_id=state.caller.id(actor, "transaction_id"),
+        welcome=state.packet(index, "welcome"),
+        ratchet_tree=state.packet(index, "ratchetTree"),
+        encrypt_handshake=state.encrypt,
+        identity=actor.encode(),
+    )
+    return state.call(actor, rpcs.JOIN_GROUP, request, expected)
+
+
+def join_group(state: RunState, step: Step) -> None:
+    response = join(state, step.actor, step.welcome, step.expect.outcome)
+    index = state.caller.view.leaf_index(step.actor)
+    state.outputs["epoch"] = str(state.caller.epoch(step.actor).number)
+    state.outputs["leafIndex"] = UNKNOWN if index is None else str(index)
+    state.output("epochAuthenticator", response.epoch_authenticator)
+
+
+def fetch_group_info(
+    state: RunState, actor: str, external_tree: bool, purpose: Purpose = Purpose.SCRIPT
+) -> tuple[bytes, bytes]:
+    """The GroupInfo, and the tree beside it if that was asked for."""
+    request = pb.GroupInfoRequest(state_id=state.caller.id(actor), external_tree=external_tree)
+    response = state.caller.call(actor, rpcs.GROUP_INFO, request, None, purpose)
+    state.output("groupInfo", response.group_info)
+    if not external_tree:
+        return response.group_info, b""
+    state.output("ratchetTree", response.ratchet_tree)
+    return response.group_info, response.ratchet_tree
+
+
+def group_info(state: RunState, step: Step) -> None:
+    fetch_group_info(state, step.actor, step.external_tree)
+
+
+def install_external_psk(state: RunState, step: Step) -> None:
+    psk = state.made[-1].psk = pb.PreSharedKey(psk_id=state.random(32), psk_secret=state.random(32))
+    state.outputs["pskID"] = psk.psk_id.hex()
+    for actor in step.clients:
+        holder = state.caller.id(actor, "transaction_id" if actor in state.joining else "state_id")
+        request = pb.StorePSKRequest(
+            state_or_transaction_id=holder, psk_id=psk.psk_id, psk_secret=psk.psk_secret
         )
-        return self.stage.call(actor, "JoinGroup", request, outcome)
-
-    def joinGroup(self, step: Step) -> None:
-        response = self._join(step.actor, step.welcome, step.expect.outcome)
-        index = self.ledger.actor(step.actor).index()
-        self.outputs["epoch"] = str(self.stage.era(step.actor).number)
-        self.outputs["leafIndex"] = UNKNOWN if index is None else str(index)
-        self._output("epochAuthenticator", response.epoch_authenticator)
-
-    def _group_info(
-        self, actor: str, external_tree: bool, aside: bool = False
-    ) -> tuple[bytes, bytes]:
-        request = pb.GroupInfoRequest(
-            state_id=self.stage.state_id(actor), external_tree=external_tree
-        )
-        response = self.stage.call(actor, "GroupInfo", request, aside=aside)
-        self._output("groupInfo", response.group_info)
-        if external_tree:
-            self._output("ratchetTree", response.ratchet_tree)
-        return response.group_info, response.ratchet_tree if external_tree else b""
-
-    def groupInfo(self, step: Step) -> None:
-        self._group_info(step.actor, step.external_tree)
-
-    def installExternalPSK(self, step: Step) -> None:
-        psk = self.made[-1].psk = pb.PreSharedKey(
-            psk_id=self.random(32), psk_secret=self.random(32)
-        )
-        self.outputs["pskID"] = psk.psk_id.hex()
-        for actor in step.clients:
-            kind = "transaction_id" if self.ledger.actor(actor).package else "state_id"
-            request = pb.StorePSKRequest(
-                state_or_transaction_id=self.stage.id(actor, kind),
-                psk_id=psk.psk_id,
-                psk_secret=psk.psk_secret,
-            )
-            self.stage.call(actor, "StorePSK", request)
+        state.call(actor, rpcs.STORE_PSK, request)

@@ -1,70 +1,61 @@
 """Actions that use a group and leave it in its epoch."""
 
 from contextlib import suppress
-from typing import Any
 
-from mls_driver.interface import pb
-from mls_driver.mls.policy import Violation
-from mls_driver.referee.findings import SCRIPT, Finding
-from mls_driver.run.actions.base import Base
-from mls_driver.run.stage import Declined
-from mls_driver.script.model import Outcome, Step
+from mls_driver.interface import rpcs
+from mls_driver.run.actions.state import RunState
+from mls_driver.run.caller import Declined
+from mls_driver.script.model import Step
+from mls_driver.verdict.evidence import ScriptFault
 
 
-class Messages(Base):
-    def _protect(self, actor: str, plaintext: bytes, aad: bytes, outcome: Outcome | None) -> bytes:
-        state_id = self.stage.state_id(actor)
-        request = pb.ProtectRequest(state_id=state_id, plaintext=plaintext, authenticated_data=aad)
-        ciphertext: bytes = self.stage.call(actor, "Protect", request, outcome).ciphertext
-        return ciphertext
+def protect(state: RunState, step: Step) -> None:
+    response = state.call_group(
+        step.actor,
+        rpcs.PROTECT,
+        step.expect.outcome,
+        plaintext=step.plaintext,
+        authenticated_data=step.authenticated_data,
+    )
+    state.output("ciphertext", response.ciphertext)
+    state.output("applicationData", step.plaintext)
 
-    def protect(self, step: Step) -> None:
-        data = self._protect(
-            step.actor, step.plaintext, step.authenticated_data, step.expect.outcome
-        )
-        self._output("ciphertext", data)
-        self._output("applicationData", step.plaintext)
 
-    def _unprotect(self, actor: str, ciphertext: bytes, outcome: Outcome | None = None) -> Any:
-        request = pb.UnprotectRequest(state_id=self.stage.state_id(actor), ciphertext=ciphertext)
-        return self.stage.call(actor, "Unprotect", request, outcome)
+def unprotect(state: RunState, step: Step) -> None:
+    data = state.packet(step.ciphertext, "ciphertext")
+    response = state.call_group(step.actor, rpcs.UNPROTECT, step.expect.outcome, ciphertext=data)
+    state.output("applicationData", response.plaintext)
+    if response.authenticated_data:
+        state.output("authenticatedData", response.authenticated_data)
 
-    def unprotect(self, step: Step) -> None:
-        ciphertext = self._packet(step.ciphertext, "ciphertext")
-        response = self._unprotect(step.actor, ciphertext, step.expect.outcome)
-        self._output("applicationData", response.plaintext)
-        if response.authenticated_data:
-            self._output("authenticatedData", response.authenticated_data)
 
-    def _export(self, actor: str, label: str, context: bytes, length: int) -> None:
-        request = pb.ExportRequest(
-            state_id=self.stage.state_id(actor), label=label, context=context, key_length=length
-        )
-        self._output("exportedSecret", self.stage.call(actor, "Export", request).exported_secret)
+def _export(state: RunState, actor: str, label: str, context: bytes, length: int) -> None:
+    response = state.call_group(actor, rpcs.EXPORT, label=label, context=context, key_length=length)
+    state.output("exportedSecret", response.exported_secret)
 
-    def export(self, step: Step) -> None:
-        self._export(step.actor, step.exporter_label, step.context, step.length)
 
-    def verifyGroup(self, step: Step) -> None:
-        stage = self.stage
-        self.subject = step.actor or next(iter(step.members), self.latest)
-        era = stage.era(self.subject)
-        present = (a.name for a in self.ledger.actors.values() if a.era is era and not a.removed)
-        members = list(dict.fromkeys((self.subject, *(step.members or present))))
-        for member in members:
-            if stage.era(member) is not era:
-                message = f"{member} has not been brought to the epoch that {self.subject} is in"
-                raise Finding("fail", message, Violation(SCRIPT))
-            with suppress(Declined):
-                request = pb.StateAuthRequest(state_id=stage.state_id(member))
-                secret = stage.call(member, "StateAuth", request).state_auth_secret
-                self._output("epochAuthenticator", secret)
-            with suppress(Declined):
-                self._export(member, "mls-driver verifyGroup", b"", 32)
-        for sender in members:
-            ciphertext = self._protect(sender, f"from {sender}".encode(), b"", None)
-            for reader in members:
-                if reader != sender:
-                    with suppress(Declined):
-                        self._unprotect(reader, ciphertext)
-        stage.log.opened.clear()  # these messages are not among the outputs
+def export(state: RunState, step: Step) -> None:
+    _export(state, step.actor, step.exporter_label, step.context, step.length)
+
+
+def verify_group(state: RunState, step: Step) -> None:
+    caller = state.caller
+    state.subject = step.actor or next(iter(step.members), state.latest)
+    epoch = caller.epoch(state.subject)
+    members = list(dict.fromkeys((state.subject, *(step.members or epoch.actors()))))
+    for member in members:
+        if caller.epoch(member) != epoch:
+            message = f"{member} has not been brought to the epoch that {state.subject} is in"
+            caller.end(ScriptFault(message=message))
+        with suppress(Declined):
+            response = state.call_group(member, rpcs.STATE_AUTH)
+            state.output("epochAuthenticator", response.state_auth_secret)
+        with suppress(Declined):
+            _export(state, member, "mls-driver verifyGroup", b"", 32)
+    for sender in members:
+        sent = state.call_group(sender, rpcs.PROTECT, plaintext=f"from {sender}".encode())
+        for reader in members:
+            if reader != sender:
+                with suppress(Declined):
+                    state.call_group(reader, rpcs.UNPROTECT, ciphertext=sent.ciphertext)
+    caller.log.opened.clear()  # these messages are not among the outputs

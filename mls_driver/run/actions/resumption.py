@@ -2,69 +2,71 @@
 
 from typing import Any
 
-from mls_driver.interface import pb
-from mls_driver.run.actions.base import extension_messages
-from mls_driver.run.actions.commits import Commits
+from mls_driver.interface import pb, rpcs
+from mls_driver.run.actions.commits import for_server, handle, merge, output_welcome
+from mls_driver.run.actions.joining import key_packages
+from mls_driver.run.actions.proposals import propose
+from mls_driver.run.actions.state import RunState, extension_messages
 from mls_driver.script.model import Step
 
 
-class Resumption(Commits):
-    def _subgroup(self, step: Step, creator: str, rpc: str, request: Any) -> dict[str, bytes]:
-        """Has `creator` start the group. Returns the fields that each joiner's request takes."""
-        response = self.stage.call(creator, rpc, request)
-        self._welcome(step, response)
-        self._entered(creator, response)
-        self.committed = self.stage.era(creator)
-        return {
-            "welcome": response.welcome,
-            "ratchet_tree": self._packet(step.index, "ratchetTree"),
-        }
+def _output_subgroup(state: RunState, step: Step, creator: str, response: Any) -> dict[str, Any]:
+    """Returns the fields that each joiner's request takes."""
+    output_welcome(state, step, response)
+    state.output_entry(creator, response)
+    state.committed = state.caller.epoch(creator)
+    return {"welcome": response.welcome, "ratchet_tree": state.packet(step.index, "ratchetTree")}
 
-    def branch(self, step: Step) -> None:
-        stage = self.stage
-        request = pb.CreateBranchRequest(
-            key_packages=self._key_packages(step.members, stage.era(step.actor).suite_id),
-            state_id=stage.state_id(step.actor),
-            group_id=self.random(16),
-            extensions=extension_messages(step.extensions),
-            force_path=step.force_path,
-            external_tree=step.external_tree,
-        )
-        welcome = self._subgroup(step, step.actor, "CreateBranch", request)
-        for member in step.members:
-            state_id, transaction_id = stage.state_id(member), stage.id(member, "transaction_id")
-            join = pb.HandleBranchRequest(
-                state_id=state_id, transaction_id=transaction_id, **welcome
-            )
-            stage.call(member, "HandleBranch", join)
 
-    def reinit(self, step: Step) -> None:
-        stage, committer, welcomer = self.stage, step.committer, step.welcomer
-        self.subject = committer
-        if step.proposer:
-            self._propose(step)
-        proposal = self._packet(
-            step.index if step.proposer else step.external_reinit_proposal, "proposal"
-        )
-        listed = self._for_server(committer, [proposal])
-        request = pb.CommitRequest(state_id=stage.state_id(committer), by_reference=listed)
-        commit = stage.call(committer, "ReInitCommit", request).commit
-        self._output("commit", commit)
-        packages = {committer: self._merge(committer, "HandlePendingReInitCommit").key_package}
-        for member in filter(None, (step.proposer, welcomer, *step.members)):
-            if member not in packages:
-                response = self._handle(member, commit, [proposal], rpc="HandleReInitCommit")
-                packages[member] = response.key_package
-        self.outputs["keyPackages"] = {actor: data.hex() for actor, data in packages.items()}
-        del packages[welcomer]
-        start = pb.ReInitWelcomeRequest(
-            reinit_id=stage.id(welcomer, "reinit_id"),
-            key_package=packages.values(),
-            force_path=step.force_path,
-            external_tree=step.external_tree,
-        )
-        welcome = self._subgroup(step, welcomer, "ReInitWelcome", start)
-        for member in packages:
-            join = pb.HandleReInitWelcomeRequest(reinit_id=stage.id(member, "reinit_id"), **welcome)
-            stage.call(member, "HandleReInitWelcome", join)
-        self.suite = stage.era(welcomer).suite_id
+def branch(state: RunState, step: Step) -> None:
+    response = state.call_group(
+        step.actor,
+        rpcs.CREATE_BRANCH,
+        key_packages=key_packages(state, step.members, state.caller.epoch(step.actor).suite_id),
+        group_id=state.random(16),
+        extensions=extension_messages(step.extensions),
+        force_path=step.force_path,
+        external_tree=step.external_tree,
+    )
+    welcome = _output_subgroup(state, step, step.actor, response)
+    for member in step.members:
+        transaction_id = state.caller.id(member, "transaction_id")
+        state.call_group(member, rpcs.HANDLE_BRANCH, transaction_id=transaction_id, **welcome)
+
+
+def _end_old_group(state: RunState, step: Step) -> dict[str, bytes]:
+    """Commits the ReInit, and returns each member's KeyPackage for the new group."""
+    committer = step.committer
+    if step.proposer:
+        propose("reinit", state, step)
+    source = step.index if step.proposer else step.external_reinit_proposal
+    proposals = [state.packet(source, "proposal")]
+    listed = for_server(state, committer, proposals)
+    commit = state.call_group(committer, rpcs.REINIT_COMMIT, by_reference=listed).commit
+    state.output("commit", commit)
+    packages = {committer: merge(state, committer, rpcs.HANDLE_PENDING_REINIT_COMMIT).key_package}
+    for member in (step.proposer, step.welcomer, *step.members):
+        if member and member not in packages:
+            response = handle(state, member, rpcs.HANDLE_REINIT_COMMIT, commit, proposals)
+            packages[member] = response.key_package
+    return packages
+
+
+def reinit(state: RunState, step: Step) -> None:
+    caller, welcomer = state.caller, step.welcomer
+    state.subject = step.committer
+    packages = _end_old_group(state, step)
+    state.outputs["keyPackages"] = {actor: data.hex() for actor, data in packages.items()}
+    del packages[welcomer]
+    start = pb.ReInitWelcomeRequest(
+        reinit_id=caller.id(welcomer, "reinit_id"),
+        key_package=packages.values(),
+        force_path=step.force_path,
+        external_tree=step.external_tree,
+    )
+    response = state.call(welcomer, rpcs.REINIT_WELCOME, start)
+    welcome = _output_subgroup(state, step, welcomer, response)
+    for member in packages:
+        request = pb.HandleReInitWelcomeRequest(reinit_id=caller.id(member, "reinit_id"), **welcome)
+        state.call(member, rpcs.HANDLE_REINIT_WELCOME, request)
+    state.suite = caller.epoch(welcomer).suite_id

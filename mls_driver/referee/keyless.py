@@ -15,20 +15,20 @@ from mls_driver.mls.messages import (
     unwrap_framed,
 )
 from mls_driver.mls.nodes import KeyPackage
+from mls_driver.mls.numbering import Numbering
 from mls_driver.mls.policy import MUSTS, Policy, Violation
 from mls_driver.mls.proposals import Proposed, check_proposal
 from mls_driver.mls.registry import ContentType
 from mls_driver.mls.state import PublicState, encoded_tree
-from mls_driver.mls.suites import SUITES
 
 Place = tuple[bytes, int]  # a group ID and an epoch
 
 
-class Bystander:
+class KeylessChecker:
     """Each method raises a Violation, or returns whether it could check more than the syntax."""
 
-    def __init__(self) -> None:
-        self.env = Environment(bytes, policy=Policy(MUSTS))
+    def __init__(self, suites: Numbering) -> None:
+        self.env = Environment(bytes, policy=Policy(MUSTS), suites=suites)
         # Rival commits give an epoch several states. None is one that we could not follow.
         self.states: dict[Place, list[PublicState | None]] = {}
         self.proposals: dict[Place, dict[bytes, Proposed]] = {}
@@ -36,7 +36,7 @@ class Bystander:
 
     def key_package(self, data: bytes) -> bool:
         package = unwrap(data, KeyPackage)
-        if suite := SUITES.get(package.cipher_suite):
+        if suite := self.env.suites.get(package.cipher_suite):
             check_key_package(self.env, suite, package)
         return suite is not None
 
@@ -48,7 +48,7 @@ class Bystander:
     def group_info(self, data: bytes, tree: bytes) -> bool:
         info = unwrap(data, GroupInfo)
         context = info.group_context
-        suite = SUITES.get(context.cipher_suite)
+        suite = self.env.suites.get(context.cipher_suite)
         if suite is None or not encoded_tree(info, tree):
             return False
         state = PublicState.from_group_info(suite, info, tree, self.env.policy)

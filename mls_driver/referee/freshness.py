@@ -1,0 +1,72 @@
+"""The rules that bind a sender alone: values that must be new, and lifetimes that must be current.
+
+No receiver can check these, since each needs the sender's other packets or its clock.
+"""
+
+import time
+from collections import defaultdict
+
+from mls_driver.mls import rules
+from mls_driver.mls.environment import Environment
+from mls_driver.mls.messages import PreSharedKey, Proposal
+from mls_driver.mls.nodes import KeyPackage, LeafNode
+
+CLOCK_SKEW = 86400  # seconds by which a server's clock may differ from ours
+# Random reuse guards do repeat in a long run. Among this few, that is a chance of 2 in a billion.
+_EARLY_GUARDS = 4
+
+
+class Freshness:
+    """Of one run. `client` is the label of the client that made the value."""
+
+    def __init__(self, env: Environment) -> None:
+        self._policy, self._now = env.policy, env.now
+        self._nonces: set[tuple[str, bytes]] = set()
+        self._init_keys: set[bytes] = set()
+        self._early_guards: dict[str, list[bytes]] = defaultdict(list)
+        self._last_guards: dict[str, tuple[bytes, ...]] = defaultdict(tuple)
+
+    def check_key_package(self, package: KeyPackage) -> None:
+        if package.init_key in self._init_keys:
+            self._policy.broken(rules.INIT_KEY_UNIQUE, "key_package.init_key")
+        self._init_keys.add(package.init_key)
+        self.check_lifetime(package.leaf_node, "key_package.leaf_node")
+
+    def check_lifetime(self, leaf: LeafNode, field: str) -> None:
+        """Of a leaf that was just made. One in a recording may have expired since."""
+        if leaf.lifetime is None or not self._policy.verify:
+            return
+        start, end = leaf.lifetime.not_before, leaf.lifetime.not_after
+        now = self._now() if self._now else int(time.time())
+        expired = self._now is not None and end < now - CLOCK_SKEW
+        if start > end or start > now + CLOCK_SKEW or expired:
+            found = f"{start} to {end}"
+            if start // 1000 <= now + CLOCK_SKEW < start:
+                found += ", which looks like milliseconds"
+            expected = "seconds since 1970, around the present"
+            self._policy.broken(rules.LIFETIME_SENT, f"{field}.lifetime", expected, found)
+
+    def check_proposal(self, client: str, proposal: Proposal) -> None:
+        if isinstance(proposal, PreSharedKey) and self._policy.verify:
+            nonce = proposal.psk.psk_nonce
+            if (client, nonce) in self._nonces:
+                self._policy.broken(rules.PSK_NONCE_FRESH, "psk.psk_nonce", "a new one", nonce)
+            self._nonces.add((client, nonce))
+
+    def check_reuse_guard(self, client: str, actor: str, guard: bytes) -> None:
+        if not self._policy.verify:
+            return
+        early, last = self._early_guards[client], self._last_guards[actor]
+        self._last_guards[actor] = (*last[-1:], guard)
+        predictable = last == (guard, guard)
+        if len(early) < _EARLY_GUARDS:
+            predictable = predictable or guard in early or not any(guard)
+            early.append(guard)
+            predictable = predictable or (len(early) == _EARLY_GUARDS and _is_counter(early))
+        if predictable:
+            self._policy.broken(rules.REUSE_GUARD, "sender_data.reuse_guard", "random bytes", guard)
+
+
+def _is_counter(guards: list[bytes]) -> bool:
+    """Whether they differ in only their first two or their last two bytes."""
+    return len({guard[:2] for guard in guards}) == 1 or len({guard[2:] for guard in guards}) == 1

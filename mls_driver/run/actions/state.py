@@ -1,0 +1,98 @@
+"""What the steps of one run leave for one another."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from mls_driver.interface import Rpc, pb
+from mls_driver.interface.rpcs import Change
+from mls_driver.mls.suites import Random
+from mls_driver.referee.view import EpochView
+from mls_driver.run.caller import Caller
+from mls_driver.script.model import Extension, Step
+from mls_driver.transcript.records import UNKNOWN
+from mls_driver.verdict.evidence import Expected
+
+
+@dataclass
+class Made:
+    """What one step made."""
+
+    packets: dict[str, bytes] = field(default_factory=dict)  # by the name of the output
+    covers: tuple[bytes, ...] = ()  # the proposals that its committer was sent
+    psk: pb.PreSharedKey | None = None
+
+
+class RunState:
+    def __init__(self, caller: Caller, suite: int, encrypt: bool, random: Random) -> None:
+        self.caller = caller
+        self.suite = suite  # for new groups and KeyPackages; a reinit changes it
+        self.encrypt = encrypt
+        self.random = random
+        self.made: list[Made] = []  # by step
+        self.latest = ""  # who last made a group or moved one on
+        self.proposals: dict[bytes, tuple[int, str]] = {}  # the place and the sender of each
+        self.signers: dict[str, bytes] = {}  # encoded ExternalSenders, in the order made
+        self.joining: set[str] = set()  # those whose KeyPackage awaits its Welcome
+        # Of each actor, in its present epoch
+        self.proposed: dict[str, list[bytes]] = defaultdict(list)
+        self.given: dict[str, set[bytes]] = defaultdict(set)  # to commit
+        # Of the present step
+        self.outputs: dict[str, Any] = {}
+        self.subject = ""  # the actor whose state its expectations describe
+        self.committed: EpochView | None = None  # the epoch that its commit began
+
+    def begin(self, step: Step) -> None:
+        self.made.append(Made())
+        self.outputs, self.subject, self.committed = {}, step.actor, None
+
+    def call(self, actor: str, rpc: Rpc, request: Any, expected: Expected | None = None) -> Any:
+        response = self.caller.call(actor, rpc, request, expected)
+        if rpc.changes in (Change.EPOCH, Change.GROUP):
+            self.proposed.pop(actor, None)
+            self.given.pop(actor, None)
+        if rpc.changes is Change.GROUP:
+            self.joining.discard(actor)
+        elif "transaction_id" in rpc.ids:
+            self.joining.add(actor)
+        return response
+
+    def call_group(
+        self, actor: str, rpc: Rpc, expected: Expected | None = None, **fields: Any
+    ) -> Any:
+        """A call on the actor's group, with a request of these fields."""
+        return self.call(
+            actor, rpc, rpc.request(state_id=self.caller.id(actor), **fields), expected
+        )
+
+    def output(self, name: str, value: bytes) -> None:
+        self.made[-1].packets[name] = value
+        self.outputs[name] = value.hex()
+
+    def output_entry(self, actor: str, response: Any) -> None:
+        """Of the call that took `actor` to a new epoch."""
+        self.output("epochAuthenticator", response.epoch_authenticator)
+        self.latest = actor
+
+    def output_commit(self, epoch: EpochView) -> None:
+        """What the commit that began `epoch` did."""
+        update = epoch.state_update()
+        self.outputs["stateUpdate"] = UNKNOWN if update is None else update
+        self.committed = epoch
+
+    def packet(self, index: int | None, name: str) -> bytes:
+        assert index is not None  # the script was checked
+        return self.made[index].packets.get(name, b"")
+
+    def psk(self, index: int) -> pb.PreSharedKey:
+        psk = self.made[index].psk
+        assert psk is not None
+        return psk
+
+
+def extension_messages(extensions: Iterable[Extension]) -> list[pb.Extension]:
+    return [
+        pb.Extension(extension_type=e.extension_type, extension_data=e.extension_data)
+        for e in extensions
+    ]
