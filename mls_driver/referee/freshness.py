@@ -25,6 +25,7 @@ class Freshness:
         self._init_keys: set[bytes] = set()
         self._early_guards: dict[str, list[bytes]] = defaultdict(list)
         self._last_guards: dict[str, tuple[bytes, ...]] = defaultdict(tuple)
+        self._predictable: set[str] = set()
 
     def check_key_package(self, package: KeyPackage) -> None:
         if package.init_key in self._init_keys:
@@ -53,9 +54,10 @@ class Freshness:
                 self._policy.broken(rules.PSK_NONCE_FRESH, "psk.psk_nonce", "a new one", nonce)
             self._nonces.add((client, nonce))
 
-    def check_reuse_guard(self, client: str, actor: str, guard: bytes) -> None:
-        if not self._policy.verify:
-            return
+    def is_first_bad_guard(self, client: str, actor: str, guard: bytes) -> bool:
+        """Whether this reuse guard is the one that shows the client's guards not to be random."""
+        if not self._policy.verify or client in self._predictable:
+            return False
         early, last = self._early_guards[client], self._last_guards[actor]
         self._last_guards[actor] = (*last[-1:], guard)
         predictable = last == (guard, guard)
@@ -64,7 +66,8 @@ class Freshness:
             early.append(guard)
             predictable = predictable or (len(early) == _EARLY_GUARDS and _is_counter(early))
         if predictable:
-            self._policy.broken(rules.REUSE_GUARD, "sender_data.reuse_guard", "random bytes", guard)
+            self._predictable.add(client)
+        return predictable
 
 
 def _is_counter(guards: list[bytes]) -> bool:

@@ -31,7 +31,7 @@ from mls_driver.referee.knowledge import (
     SentProposal,
 )
 from mls_driver.transcript.records import Opened
-from mls_driver.verdict.evidence import REQUEST
+from mls_driver.verdict.evidence import REQUEST, BrokenRule
 from mls_driver.verdict.obligation import SHORT_LIFETIME, Ability
 
 _OUTPUTS = {
@@ -103,8 +103,7 @@ def open_framed(
             shown = known.opened[_OUTPUTS[content_type]] = Opened(padding=len(opened.padding))
             if handshake:
                 shown["content"] = signed.wire.hex()
-            client = known.labels[actor.name]
-            known.freshness.check_reuse_guard(client, actor.name, opened.reuse_guard)
+            _check_reuse_guard(known, actor.name, content_type, opened.reuse_guard)
     elif isinstance(message, PublicMessage):
         signed = message.authenticated
         framing.check_not_application(signed.content, policy)
@@ -115,6 +114,15 @@ def open_framed(
     _check_sender(known, sent, signed.content.sender, sender_type)
     tag_checked = epoch.keys is not None or sender_type != SenderType.MEMBER
     return signed, known.checking and epoch.state is not None and tag_checked
+
+
+def _check_reuse_guard(known: Knowledge, actor: str, kind: ContentType, guard: bytes) -> None:
+    """No receiver can tell, so the run goes on, and this hides no other defect."""
+    if known.freshness.is_first_bad_guard(known.labels[actor], actor, guard):
+        violation = Violation(rules.REUSE_GUARD, "sender_data.reuse_guard", "random bytes", guard)
+        packet = "application message" if kind == ContentType.APPLICATION else _OUTPUTS[kind]
+        broken = BrokenRule(actor=actor, packet=packet, violation=violation, blocking=False)
+        known.found.append(broken)
 
 
 def _check_sender(known: Knowledge, sent: Sent, sender: Sender, sender_type: SenderType) -> None:

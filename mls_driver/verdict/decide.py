@@ -171,7 +171,7 @@ def _broken_rule(item: seen.BrokenRule, facts: Facts) -> Result:
         message += f". {item.hint}"
     if any(limit.situation and limit.answer for limit in _limits(item, facts)):
         message += ". No limit in a profile covers a broken rule: mend it, or write a baseline"
-    return Result("fail", message, item, violation, blame=actor, sender=actor)
+    return Result("fail", message, item, violation, actor, sender=actor, ends_run=item.blocking)
 
 
 def _wrong_value(item: seen.WrongValue) -> Result:

@@ -43,6 +43,7 @@ class BrokenRule(Evidence):
     violation: Violation
     hint: str = ""  # what is known of the cause
     proposers: tuple[str, ...] = ()  # of sealed proposals, which a commit may only have covered
+    blocking: bool = True  # a receiver would refuse it, so the run cannot go on
 
 
 @dataclass(frozen=True, kw_only=True)

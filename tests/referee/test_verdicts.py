@@ -181,7 +181,9 @@ def second_read(answer):
 def test_accepting_a_replay_is_the_receivers_fault_unless_its_profile_explains():
     accept = second_read(lambda *_: pb.UnprotectResponse(plaintext=b"hi"))
     assert outcome(REPLAY, {"b": on("Unprotect", accept)}) == ("fail", "x", "key-reuse")
-    profile = Profile(limits=(Limit("it shares states", "Unprotect", "key-reuse", answer="accepted"),))
+    profile = Profile(
+        limits=(Limit("it shares states", "Unprotect", "key-reuse", answer="accepted"),)
+    )
     cast = {"b": on("Unprotect", accept, profile=profile)}
     assert outcome(REPLAY, cast)[0] == "unsupported"
 
