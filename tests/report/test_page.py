@@ -88,7 +88,7 @@ def test_it_opens_on_ranked_defects_with_coverage_beside_them_and_the_matrix_aft
     show, mixed, cells
 ):
     page = show(mixed, cells)
-    expect(page.locator("h1")).to_contain_text("4 defects in bad, other")
+    expect(page.locator("h1")).to_contain_text("4 defects in bad and other")
     bad = page.locator(".client", has=page.locator("h3", has_text="bad"))
     expect(bad.locator(".severity")).to_have_text(["crash", "interop", "strictness"])
     defects, coverage, matrix = (

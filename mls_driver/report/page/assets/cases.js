@@ -28,7 +28,12 @@ function valuesView(field, [wrongTitle, wrong], [rightTitle, right]) {
     "div",
     { class: "values" },
     field && html("p", {}, "In ", code(field)),
-    html("div", { class: "sides" }, side("sent", wrongTitle, wrong), side("valid", rightTitle, right)),
+    html(
+      "div",
+      { class: "sides" },
+      side("sent", wrongTitle, wrong),
+      side("valid", rightTitle, right),
+    ),
   );
 }
 
@@ -66,7 +71,10 @@ function faultView(fault) {
     facts([
       ["Fault", [code(fault.fault), fault.summary && ` ${fault.summary}`]],
       ["Outcome", [html("b", {}, fault.outcome), fault.rpc && ` in ${fault.rpc}`]],
-      ["Expected", dotted(fault.expected, fault.level, fault.majority && `most: ${fault.majority}`)],
+      [
+        "Expected",
+        dotted(fault.expected, fault.level, fault.majority && `most: ${fault.majority}`),
+      ],
       ["Rule", ruleView(fault)],
       ["Reason", fault.reason],
       ["Limit", code(fault.limit)],
@@ -105,7 +113,10 @@ async function drawEvidence(node, item) {
 /** Adds the case to `node`. `finding` is the one that the reader came from, if any. */
 function drawCase(node, item, finding) {
   const view = (part) => (isFault(item) ? faultView({ ...item, ...part }) : resultView(part));
-  const others = (item.others ?? []).map((part) => [html("h3", {}, "Also in this case"), view(part)]);
+  const others = (item.others ?? []).map((part) => [
+    html("h3", {}, "Also in this case"),
+    view(part),
+  ]);
   const related = (item.findings ?? []).filter((id) => id !== finding?.id).map(findingLink);
   function findingLink(id) {
     const { title, cases } = findingsById.get(id);

@@ -5,7 +5,8 @@ const coverageByClient = groupBy(report.coverage, (row) => [row.client]);
 function findingItem(finding) {
   const names = unique(finding.cases.map(nameOf));
   const title = shortHex(finding.title);
-  const example = finding.cases[0] && isFault(finding.cases[0]) ? finding.cases[0].summary : finding.message;
+  const example =
+    finding.cases[0] && isFault(finding.cases[0]) ? finding.cases[0].summary : finding.message;
   const detail = example && example !== finding.title && clip(shortHex(example), 200);
   const seen = names.length > 0 && `${plural(finding.cases.length, "case")}: ${some(names, 2)}`;
   const body = [
@@ -47,7 +48,11 @@ function coverageLine(row) {
   return html(
     "tr",
     { title: told },
-    html("th", { scope: "row" }, link(changes, { "data-key": `${row.client} ${row.section}` }, name)),
+    html(
+      "th",
+      { scope: "row" },
+      link(changes, { "data-key": `${row.client} ${row.section}` }, name),
+    ),
     html("td", {}, shareBar(counts)),
     html("td", {}, number(row.pass ?? 0)),
     html("td", { class: failed ? "fail" : "quiet" }, number(failed)),
@@ -65,7 +70,10 @@ function describeClient(label) {
   const client = clients.get(label);
   if (client.absent) return `absent: ${client.absent}`;
   const suites = (client.suites ?? []).map((suite) => suiteNames.get(suite));
-  return dotted(client.name !== label && client.name, suites.length && `suites ${suites.join(" ")}`);
+  return dotted(
+    client.name !== label && client.name,
+    suites.length && `suites ${suites.join(" ")}`,
+  );
 }
 
 function clientView(label, findings, reasons, first) {
@@ -109,7 +117,9 @@ function clientsSection(chosen) {
   return section(
     "defects",
     "Defects, worst first",
-    labels.map((label) => clientView(label, defects.get(label) ?? [], untested.get(label) ?? [], first)),
+    labels.map((label) =>
+      clientView(label, defects.get(label) ?? [], untested.get(label) ?? [], first),
+    ),
     unattributedView(defects.get(null) ?? [], untested.get(null) ?? []),
   );
 }

@@ -10,6 +10,7 @@ function faultCell(defect, label, items) {
   const share = items.length > 1 && `${number(alike)} of ${number(items.length)}`;
   const opened = { defect, on: label, case: worst.key };
   const content = [
+    html("span", { class: "whose" }, label),
     html("span", { class: `count ${status}` }, sign(status), worst.outcome),
     html("small", {}, dotted(share, worst.known && "known")),
   ];
@@ -19,11 +20,21 @@ function faultCell(defect, label, items) {
 function faultLine([defect, items], labels) {
   const first = items.find((item) => item.fault === defect) ?? items[0];
   const cells = groupBy(items, (item) => [item.client]);
-  const demand = dotted(`expected: ${first.expected}`, first.level, first.section && `§${first.section}`);
+  const demand = dotted(
+    `expected: ${first.expected}`,
+    first.level,
+    first.section && `§${first.section}`,
+  );
   return html(
     "tr",
     {},
-    html("th", { scope: "row" }, defect, html("small", {}, first.summary), html("small", {}, demand)),
+    html(
+      "th",
+      { scope: "row" },
+      defect,
+      html("small", {}, first.summary),
+      html("small", {}, demand),
+    ),
     labels.map((label) => faultCell(defect, label, cells.get(label))),
   );
 }
@@ -48,7 +59,11 @@ function faultMatrix(items) {
   }
   const body = html("tbody");
   const more = paged("faults", body, rows, (row) => faultLine(row, labels), 15);
-  return [legend(), table("matrix faults", ["Fault, worst first", ...labels.map(column)], body), more];
+  return [
+    legend(),
+    table("matrix faults", ["Fault, worst first", ...labels.map(column)], body),
+    more,
+  ];
 }
 
 function faultsSection(chosen) {

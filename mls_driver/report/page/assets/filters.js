@@ -25,7 +25,9 @@ function searchText(item) {
 
 function matching(items, ...names) {
   const active = names.filter((name) => place.has(name));
-  return items.filter((item) => active.every((name) => VALUES[name](item).includes(place.get(name))));
+  return items.filter((item) =>
+    active.every((name) => VALUES[name](item).includes(place.get(name))),
+  );
 }
 
 /** The cases that pass the filters of the whole page. */

@@ -6,8 +6,12 @@ function headline() {
   if (fresh.length) {
     const blamed = [...clients.keys()].filter((label) => fresh.some((x) => x.blame === label));
     const count = plural(fresh.length, known ? "new defect" : "defect");
-    if (!blamed.length || fresh.some((finding) => !finding.blame)) return ["fail", `${count} found`];
-    return ["fail", `${count} in ${blamed.length > 3 ? plural(blamed.length, "client") : blamed.join(", ")}`];
+    if (!blamed.length || fresh.some((finding) => !finding.blame))
+      return ["fail", `${count} found`];
+    return [
+      "fail",
+      `${count} in ${blamed.length > 2 ? plural(blamed.length, "client") : blamed.join(" and ")}`,
+    ];
   }
   if (report.problems.length) return ["error", "No new defect, but the job did not succeed"];
   if (known) return ["pass", `No new defect; ${number(known)} known`];

@@ -16,7 +16,9 @@ function fieldView([name, offset, value, ...inside], depth, marked, othersOpen) 
   const node = html("details", { open }, html("summary", { class: "field" }, line));
   function build() {
     if (node.children.length > 1) return;
-    node.append(html("div", { class: "inside" }, fieldViews(inside, depth + 1, marked, othersOpen)));
+    node.append(
+      html("div", { class: "inside" }, fieldViews(inside, depth + 1, marked, othersOpen)),
+    );
   }
   if (open) build();
   else node.addEventListener("toggle", build);

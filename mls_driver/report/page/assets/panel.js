@@ -16,7 +16,9 @@ const worstFirst = (items) => items.toSorted((a, b) => statusRank(a) - statusRan
 function subjectOfPanel() {
   const finding = findingsById.get(place.get("finding"));
   if (finding) {
-    const whose = isFailing(finding) ? (finding.blame ?? "no client shown at fault") : finding.client;
+    const whose = isFailing(finding)
+      ? (finding.blame ?? "no client shown at fault")
+      : finding.client;
     const title = [severityBadge(finding), " ", clip(shortHex(finding.title), 200)];
     return { finding, title, about: dotted(whose, finding.id), cases: finding.cases };
   }
@@ -36,10 +38,18 @@ function caseChooser(cases, item) {
     return html("button", { ...state, onclick: () => choose(other) }, label);
   }
   const option = (each, index) =>
-    html("option", {}, `${index + 1} of ${number(cases.length)}: ${nameOf(each)} · ${settingOf(each)}`);
+    html(
+      "option",
+      {},
+      `${index + 1} of ${number(cases.length)}: ${nameOf(each)} · ${settingOf(each)}`,
+    );
   const select = html(
     "select",
-    { "data-key": "case", "aria-label": "Case", onchange: () => choose(cases[select.selectedIndex]) },
+    {
+      "data-key": "case",
+      "aria-label": "Case",
+      onchange: () => choose(cases[select.selectedIndex]),
+    },
     cases.map(option),
   );
   select.selectedIndex = position;

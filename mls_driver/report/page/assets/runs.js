@@ -18,7 +18,9 @@ function runLine(run) {
 
 function chosenDirection() {
   if (!place.has("direction")) return null;
-  const direction = runs.flatMap((run) => run.directions).find((x) => directionKey(x) === place.get("direction"));
+  const direction = runs
+    .flatMap((run) => run.directions)
+    .find((x) => directionKey(x) === place.get("direction"));
   const name = html("b", {}, direction ? directionName(direction) : "no such direction");
   return html("p", {}, "Only ", name, ". ", link({ direction: null, at: "runs" }, {}, "Show all"));
 }

@@ -111,7 +111,10 @@ function stepView(outline, step, packets) {
 
 /** Fills `node`, which must be on the page, since the diagram is scrolled to the chosen step. */
 async function drawSteps(node, run) {
-  const [outline, packets] = await Promise.all([detailOf(run, "outline"), detailOf(run, "packets")]);
+  const [outline, packets] = await Promise.all([
+    detailOf(run, "outline"),
+    detailOf(run, "packets"),
+  ]);
   if (!outline) return replace(node, note("The steps are left out, to keep the page small."));
   const { steps } = outline;
   if (!steps.length) return;

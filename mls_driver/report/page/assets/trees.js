@@ -68,7 +68,8 @@ function treesView({ steps, trees }, step) {
   const source = step.index in trees ? step : steps.find(enters);
   const [before, after] = [trees[step.tree_from], trees[source?.index]];
   if (!before && !after) return null;
-  const merged = source === step ? "After this step" : `After this commit, at step ${source?.index}`;
+  const merged =
+    source === step ? "After this step" : `After this commit, at step ${source?.index}`;
   return [
     html("h4", {}, "Ratchet tree"),
     html(
