@@ -1,12 +1,18 @@
 """`mls-driver audit`."""
 
+import os
 import sys
-from collections import Counter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from mls_driver.cli import options as shared
+
+if TYPE_CHECKING:
+    from mls_driver.job.summary import Summary
+
+_LARGE = 1 << 23  # the size to reckon with for a pipe
 
 
 @click.command("audit")
@@ -28,37 +34,26 @@ def command(
     """
     from mls_driver.cli import driving
     from mls_driver.clients.profiles import Profiles
-    from mls_driver.errors import InputError
-    from mls_driver.job.summary import Summary
-    from mls_driver.output import FileKind, check_output, open_output, write_lines
-    from mls_driver.report.audit import audit_lines, closing_lines
-    from mls_driver.run.audit import audit_all
+    from mls_driver.job.audit import Recording, audit_work
+    from mls_driver.job.loop import Loop
+    from mls_driver.job.sinks import JsonLines
+    from mls_driver.output import open_output
+    from mls_driver.report.audit import AuditLines, closing_lines
     from mls_driver.transcript.reader import open_transcript
-    from mls_driver.transcript.records import FORMAT
-    from mls_driver.transcript.writer import encode
 
-    check_output(output, [path, *profiles], FileKind.TRANSCRIPT)
-    summary, known = Summary(), Profiles(profiles)
-    packets: Counter[bool] = Counter()
+    driving.check_outputs(output, None, [path, *profiles])
+    known = Profiles(profiles)
     with open_transcript(path) as transcript, open_output(output) as stream:
         as_text = driving.wants_text(form, stream)
-        for audited in audit_all(transcript, known, steps=not as_text):
-            if as_text:
-                write_lines(stream, audit_lines(audited.run, audited.result, quiet, verbose))
-            else:
-                if not summary.counts:  # in our format, whoever made the recording
-                    stream.write(encode({"seed": None} | transcript.header | {"format": FORMAT}))
-                stream.writelines([encode(audited.run), audited.steps, encode(audited.result)])
-            summary.add(audited.run, audited.result)
-            packets += audited.packets
-        if not summary.counts:
-            cut = filter(None, [transcript.truncated])
-            raise InputError(*cut, f"{transcript.name} holds no runs to audit")
-        if not as_text:
-            # A part of a job must not come out looking like the whole.
-            stopped = {"stopped": transcript.stopped} if transcript.stopped else {}
-            stream.write(encode(summary.record() | stopped))
-        stream.flush()
-    if not (quiet and summary.succeeded and not transcript.stopped):
-        driving.say(closing_lines(summary, packets, transcript.unfinished, verbose))
+        size = os.path.getsize(path) if os.path.isfile(path) else _LARGE
+        work = audit_work(transcript, known, size, keep_steps=not as_text)
+        recording = Recording(transcript)
+
+        def conclude(summary: "Summary") -> None:
+            if not (quiet and summary.succeeded):
+                unfinished = transcript.unfinished
+                driving.say(closing_lines(summary, recording.packets, unfinished, verbose))
+
+        view = AuditLines(stream, quiet, verbose) if as_text else JsonLines(stream, work.header)
+        summary = driving.drive(Loop(work), [recording, view], conclude, quiet, stream.isatty())
     sys.exit(0 if summary.succeeded else 1)

@@ -35,7 +35,7 @@ def command(
     selection: "Selection",
     seed: int,
 ) -> None:
-    """Validate scripts without running them; with no FILE and no -e, the bundled library."""
+    """Validate scripts without running them; with no FILE and no -e, the bundled scripts."""
     if listing + expand + schema > 1:
         raise InputError("give only one of --list, --expand and --schema")
     if schema:
@@ -44,13 +44,13 @@ def command(
         print(json.dumps(json_schema(), indent=2))
         return
 
-    from mls_driver.job.baseline import Baseline
+    from mls_driver.job.baseline_file import read_entries
     from mls_driver.job.workload import Workload
     from mls_driver.report.text import plural
 
     workload = Workload(files, shorthands, setup, selection)
-    for baseline in {job.baseline for job in workload.jobs}:
-        Baseline.load(baseline)
+    for baseline in workload.baselines:
+        read_entries(baseline)
     for note in workload.notes:
         print(printable(note), file=sys.stderr)
     scripts = [script for script in workload.scripts if selection.keeps(script)]

@@ -13,6 +13,8 @@ from mls_driver.errors import InputError
 
 if TYPE_CHECKING:
     from mls_driver.job.clients import ClientSetup
+    from mls_driver.job.summary import Summary
+    from mls_driver.job.work import Sink
     from mls_driver.run.selection import Selection
 
 
@@ -50,10 +52,12 @@ def command(
     A and B are each [LABEL=]SPEC as for --client, or a label from --launch or --client.
     """
     from mls_driver.cli import driving
-    from mls_driver.diff.contrast import Contrast
-    from mls_driver.job.summary import Summary
+    from mls_driver.job.comparing import Comparison
+    from mls_driver.job.loop import Controls, Loop
+    from mls_driver.job.runs import run_work
+    from mls_driver.job.sinks import JsonLines
     from mls_driver.job.workload import Workload
-    from mls_driver.output import FileKind, check_output, open_output
+    from mls_driver.output import is_stdout, open_output
     from mls_driver.report.compare import compare_lines
     from mls_driver.run.case import Options
 
@@ -62,28 +66,25 @@ def command(
     workload = Workload(files, shorthands, setup, selection)
     if any(job.name for job in workload.jobs):
         raise InputError("compare takes script files; a harness names its own clients, so run it")
-    check_output(output, workload.inputs, FileKind.TRANSCRIPT)
-    options, summary, contrast = Options(seed, referee, rpc), Summary(), Contrast(labels)
+    driving.check_outputs(output, None, workload.inputs)
+    comparison = Comparison(labels)
     recording = output is not None or form == "jsonl"
-    screen = sys.stderr if recording and str(output or "-") == "-" else sys.stdout
+    screen = sys.stderr if recording and is_stdout(output) else sys.stdout
     with workload.plan(seed) as plan, ExitStack() as stack:
-        header = workload.header(plan.clients, options, fail_fast)
-        sinks: list[driving.Sink] = [
-            driving.Watcher(lambda done: contrast.add(done.run, done.steps, done.result))
-        ]
-        if recording:
-            sinks.append(
-                driving.JsonLines(stack.enter_context(open_output(output, live=True)), header)
-            )
-        try:
-            driving.drive(plan, options, sinks, summary, jobs, fail_fast, quiet)
-        finally:
-            alike = summary.succeeded and not contrast.differs
-            if summary.closed and not (quiet and alike):
-                colour = driving.wants_colour(screen)
-                lines = compare_lines(contrast, summary, header, len(plan), verbose, colour)
+        work = run_work(workload, plan, Options(seed, referee, rpc), fail_fast)
+
+        def conclude(summary: "Summary") -> None:
+            if not (quiet and summary.succeeded):
+                contrast, colour = comparison.contrast, driving.wants_colour(screen)
+                lines = compare_lines(contrast, summary, work.header, len(plan), verbose, colour)
                 print(*lines, sep="\n", file=screen)
-    sys.exit(0 if alike else 1)
+
+        sinks: list[Sink] = [comparison]
+        if recording:
+            stream = stack.enter_context(open_output(output, live=True))
+            sinks.append(JsonLines(stream, work.header))
+        summary = driving.drive(Loop(work, Controls(jobs, fail_fast)), sinks, conclude, quiet)
+    sys.exit(0 if summary.succeeded else 1)
 
 
 def _two_clients(sides: tuple[str, str], setup: "ClientSetup") -> "tuple[ClientSetup, list[str]]":

@@ -1,26 +1,21 @@
-"""The loop that `run`, `compare` and `mls-test-runner` share: outcomes to sinks, in plan order."""
+"""What the commands that run a job share: its views at a terminal, and the process's settings."""
 
 import os
 import sys
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
-from itertools import chain
 from pathlib import Path
 from typing import IO, Any, BinaryIO
 
-from mls_driver.cli.exits import Interrupted, uninterrupted
-from mls_driver.job.baseline import Baseline, BaselineWriter
+from mls_driver.job.dispatch import outside
+from mls_driver.job.loop import Loop
 from mls_driver.job.perform import Outcome
-from mls_driver.job.scheduler import schedule
-from mls_driver.job.summary import FAILING, Summary
-from mls_driver.output import write_lines
+from mls_driver.job.summary import Summary
+from mls_driver.job.work import Item, Sink
+from mls_driver.job.workers import tune_process
+from mls_driver.output import FileKind, check_output, write_lines
 from mls_driver.report.summary import Progress
 from mls_driver.report.text import TextTranscript
-from mls_driver.run.case import Options
-from mls_driver.run.plan import Plan, Planned
 from mls_driver.transcript.records import Record
-from mls_driver.transcript.writer import encode
 
 
 def wants_colour(stream: IO[Any]) -> bool:
@@ -37,52 +32,19 @@ def say(lines: Iterable[str]) -> None:
         print(line, file=sys.stderr)
 
 
-class Sink(ABC):
-    """Takes each outcome, and then the summary. It may set `summary.stopped` to end the job."""
-
-    on_screen = False
-
-    @abstractmethod
-    def add(self, planned: Planned, outcome: Outcome, summary: Summary) -> None: ...
-
-    def end(self, summary: Summary) -> None:  # noqa: B027
-        """Also called when the job is stopped or interrupted."""
-
-
-class Watcher(Sink):
-    def __init__(self, watch: Callable[[Outcome], None]) -> None:
-        self._watch = watch
-
-    def add(self, planned: Planned, outcome: Outcome, summary: Summary) -> None:
-        self._watch(outcome)
-
-
-class JsonLines(Sink):
-    def __init__(self, stream: BinaryIO, header: Record) -> None:
-        self._stream, self.on_screen = stream, stream.isatty()
-        self._write([encode(header)])
-
-    def add(self, planned: Planned, outcome: Outcome, summary: Summary) -> None:
-        self.write(outcome)
-
-    def write(self, outcome: Outcome) -> None:
-        self._write(chain([encode(outcome.run)], outcome.steps.lines(), [encode(outcome.result)]))
-
-    def end(self, summary: Summary) -> None:
-        self._write([encode(summary.record())])
-
-    def _write(self, lines: Iterable[bytes]) -> None:
-        self._stream.writelines(lines)
-        self._stream.flush()
+def check_outputs(
+    output: Path | None, write_baseline: Path | None, inputs: Iterable[str | Path]
+) -> None:
+    check_output(output, [*inputs, write_baseline or ""], FileKind.TRANSCRIPT)
+    check_output(write_baseline, writes=FileKind.BASELINE)
 
 
 class Text(Sink):
-    def __init__(self, stream: BinaryIO, header: Record, verbose: bool, quiet: bool) -> None:
-        self._stream, self.on_screen = stream, stream.isatty()
-        self._view = TextTranscript(verbose, quiet, wants_colour(stream))
-        self._write(self._view.header(header))
+    def __init__(self, stream: BinaryIO, header: Record, view: TextTranscript) -> None:
+        self._stream, self._view = stream, view
+        self._write(view.header(header))
 
-    def add(self, planned: Planned, outcome: Outcome, summary: Summary) -> None:
+    def add(self, item: Item, outcome: Outcome, summary: Summary) -> None:
         self._write(self._view.run(outcome.run, outcome.steps, outcome.result))
 
     def end(self, summary: Summary) -> None:
@@ -93,78 +55,42 @@ class Text(Sink):
         self._stream.flush()
 
 
-class Baselines(Sink):
-    """Marks known failures in their results, so it comes before the sinks that write them."""
+class _ProgressBar(Sink):
+    """It comes first among the sinks, to leave the screen to one that writes there."""
 
-    def __init__(self, plan: Plan, write_to: Path | None) -> None:
-        self._plan = plan
-        paths = dict.fromkeys(job.baseline for job in plan.jobs)
-        self._baselines = {path: Baseline.load(path) for path in paths if path}
-        self._writer = BaselineWriter(write_to) if write_to else None
+    def __init__(self, bar: Progress, shares_screen: bool) -> None:
+        self._bar, self._shares_screen = bar, shares_screen
 
-    def add(self, planned: Planned, outcome: Outcome, summary: Summary) -> None:
-        result, path = outcome.result, planned.job.baseline
-        verdict = result["verdict"]
-        if verdict == "pass" and path:
-            self._baselines[path].passed(planned.key)
-        if verdict not in FAILING:
-            return
-        cause = (result.get("blame") or "", result.get("rule") or "")
-        if path and (reason := self._baselines[path].failed(planned.key, verdict, *cause)):
-            result["known"] = reason
-        if self._writer:
-            reason = result.get("known") or result.get("message", "")
-            self._writer.failed(planned.key, verdict, reason, *cause)
+    def add(self, item: Item, outcome: Outcome, summary: Summary) -> None:
+        self._make_room()
+
+    def row(self, records: Sequence[Record], summary: Summary) -> None:
+        self._make_room()
+
+    def _make_room(self) -> None:
+        if self._shares_screen:
+            self._bar.clear()
+
+    def progress(self, done: int, summary: Summary) -> None:
+        self._bar.update(done, summary.counts)
 
     def end(self, summary: Summary) -> None:
-        # Without a client, the others meet in other casts, so entries may match nothing today.
-        whole = not any(client.absent for client in self._plan.clients.values())
-        for path, baseline in self._baselines.items():
-            cases = (p.key for p in self._plan.unfiltered() if p.job.baseline == path)
-            summary.problems += baseline.unexpected_passes()
-            summary.problems += baseline.unmatched(cases) if whole else []
-        if self._writer and summary.stopped:
-            summary.problems.append("The job is incomplete, so no baseline was written.")
-        elif self._writer:
-            self._writer.save()
+        self._bar.clear()
 
 
 def drive(
-    plan: Plan,
-    options: Options,
+    loop: Loop,
     sinks: Sequence[Sink],
-    summary: Summary,
-    jobs: int | None = None,
-    fail_fast: bool = False,
+    conclude: Callable[[Summary], None],
     quiet: bool = False,
-) -> None:
-    """Run the plan. If a signal ends it, the sinks are still closed and `summary` is whole."""
-    progress = Progress(len(plan), sys.stderr, enabled=not quiet)
-    progress.update(summary.counts)
+    shares_screen: bool = False,
+) -> Summary:
+    """Run the job. `conclude` prints its summary, also if a signal ends it."""
+    tune_process(calls_servers=bool(outside(loop.work.clients)))
+    bar = Progress(loop.work.size, sys.stderr, enabled=not quiet)
     try:
-        with closing(schedule(plan, options, jobs)) as outcomes:
-            for planned, outcome in outcomes:
-                with uninterrupted():
-                    if any(sink.on_screen for sink in sinks):
-                        progress.clear()
-                    for sink in sinks:
-                        sink.add(planned, outcome, summary)
-                    summary.add(outcome.run, outcome.result, outcome.incidents)
-                if fail_fast and summary.failures and summary.counts.total() < len(plan):
-                    summary.stopped = summary.stopped or "--fail-fast"
-                if summary.stopped:
-                    break
-                progress.update(summary.counts)
-    except Interrupted:
-        summary.stopped = "interrupted"
-        _end(sinks, summary, progress)
-        raise
-    _end(sinks, summary, progress)
-
-
-def _end(sinks: Sequence[Sink], summary: Summary, progress: Progress) -> None:
-    with uninterrupted():
-        progress.clear()
-        for sink in sinks:
-            sink.end(summary)
-        summary.closed = True
+        return loop.run([_ProgressBar(bar, shares_screen), *sinks])
+    finally:
+        bar.clear()
+        if loop.summary.closed:
+            conclude(loop.summary)

@@ -1,51 +1,25 @@
 """How every command ends on bad input, a signal, a closed pipe or a full disk."""
 
+import errno
 import io
 import os
-import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from types import FrameType
 from typing import NoReturn
 
 from mls_driver.errors import InputError
+from mls_driver.job.signals import Interrupted, handle_signals
 from mls_driver.text import printable
 
-
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C, SIGTERM or SIGHUP. The argument is the signal's number."""
-
-
-_deferred: list[int] | None = None
-
-
-def _on_signal(number: int, frame: FrameType | None) -> None:
-    if _deferred == []:  # a second signal does not wait
-        _deferred.append(number)
-    else:
-        raise Interrupted(number)
-
-
-@contextmanager
-def uninterrupted() -> Iterator[None]:
-    """Put off a signal until the block is done, so that no record is left half written."""
-    global _deferred
-    outer, _deferred = _deferred, []
-    try:
-        yield
-    finally:
-        arrived, _deferred = _deferred, outer
-    if arrived:
-        _on_signal(arrived[0], None)
+_BROKEN_PIPE = 141  # as a shell shows a death by SIGPIPE
+_OUT_OF_MEMORY = "out of memory; a job needs less with --jobs 1, or with smaller groups"
 
 
 @contextmanager
 def clean_exit(bad_input: int = 2) -> Iterator[None]:
     """Turn what can go wrong around a command into one line and an exit status."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _on_signal)
+    handle_signals()
     _prepare_streams()
     try:
         try:
@@ -57,11 +31,13 @@ def clean_exit(bad_input: int = 2) -> Iterator[None]:
     except Interrupted as interruption:
         _exit(128 + interruption.args[0], "interrupted")
     except BrokenPipeError:
-        _exit(128 + signal.SIGPIPE)
+        _exit(_BROKEN_PIPE)
     except OSError as error:
+        if error.errno == errno.ENOMEM:
+            _exit(bad_input, _OUT_OF_MEMORY)
         _exit(bad_input, f"{error.filename or 'output'}: {error.strerror or error}")
     except MemoryError:
-        _exit(bad_input, "out of memory")
+        _exit(bad_input, _OUT_OF_MEMORY)
 
 
 def _prepare_streams() -> None:

@@ -1,6 +1,6 @@
 """`run --expect`: the recorded job as defaults for the options, and the check of each run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,16 +8,19 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from mls_driver.cli.driving import Sink
+from mls_driver.clients.profiles import Profiles
 from mls_driver.clients.spec import BUILTIN
 from mls_driver.errors import InputError
+from mls_driver.job.baseline_file import read_entries
 from mls_driver.job.clients import ClientSetup
 from mls_driver.job.golden import Golden
 from mls_driver.job.perform import Outcome
 from mls_driver.job.summary import Summary
+from mls_driver.job.work import Item, Sink
 from mls_driver.job.workload import Workload
-from mls_driver.run.plan import Plan, Planned
+from mls_driver.run.plan import Plan
 from mls_driver.run.selection import Selection
+from mls_driver.script.harness import load_any
 from mls_driver.transcript.reader import Transcript
 
 _PLAN = ("files", "shorthands", "scripts", "tags", "suites", "handshake", "assign", "cast")
@@ -27,19 +30,18 @@ _SETTINGS = ("referee", "rpc", "timeout", "profiles", "fail_fast")
 def recorded_options(transcript: Transcript) -> dict[str, Any]:
     """Defaults for `run`, which click then checks as if they had been typed."""
     header = transcript.header
-    try:
-        plan, settings = header["plan"], header["settings"]
-        return {
-            "seed": header["seed"],
-            "pins": ["=".join(pin) for pin in plan.get("pins", ())],
-            "shard": "/".join(map(str, plan.get("shard", ()))),
-            **{key: plan[key] for key in _PLAN if key in plan},
-            **{key: settings[key] for key in _SETTINGS if key in settings},
-        }
-    except KeyError:
+    if "command" in header or not header.keys() >= {"plan", "settings", "seed"}:
         raise InputError(
             f"{transcript.name}: line 1: no job is recorded; --expect takes what `run` writes"
-        ) from None
+        )
+    plan, settings = header["plan"], header["settings"]
+    return {
+        "seed": header["seed"],
+        "pins": ["=".join(pin) for pin in plan.get("pins", ())],
+        "shard": "/".join(map(str, plan.get("shard", ()))),
+        **{key: plan[key] for key in _PLAN if key in plan},
+        **{key: settings[key] for key in _SETTINGS if key in settings},
+    }
 
 
 def recorded_workload(
@@ -55,12 +57,51 @@ def recorded_workload(
     typed = [source(name) == ParameterSource.COMMANDLINE for name in ("files", "shorthands")]
     if any(typed):
         files, shorthands = files if typed[0] else (), shorthands if typed[1] else ()
-    workload = Workload(files, shorthands, _clients(transcript, setup), selection, baseline)
+    if not typed[0]:
+        _check_named(transcript, files, load_any, "script file or harness")
+    if source("profiles") != ParameterSource.COMMANDLINE:
+        _check_named(transcript, setup.profiles, lambda path: Profiles([path]), "file of profiles")
+    recorded = _clients(transcript, setup)
+    workload = Workload(files, shorthands, recorded, selection, baseline)
     if not typed[0] and workload.harness_launches:
         raise InputError(
             f"{transcript.name}: its harness starts processes, so name that on the command line"
         )
+    if not typed[0]:
+        for job in workload.jobs:
+            _check_named(transcript, filter(None, [job.baseline]), read_entries, "baseline")
+        harness_profiles = [p for p in workload.setup.profiles if p not in setup.profiles]
+        _check_named(
+            transcript, harness_profiles, lambda path: Profiles([path]), "file of profiles"
+        )
+    # An address may also come from a file that the user has typed the name of.
+    vouched = {spec.spec for spec in setup.specs()}
+    for spec in workload.specs.values():
+        from_typed_file = typed[0] and spec.label not in {s.label for s in recorded.specs()}
+        if spec.is_remote and spec.spec not in vouched and not from_typed_file:
+            raise InputError(
+                f"{transcript.name}: a transcript never leads to another machine; "
+                f"to use {spec.spec}, name the clients again with --client"
+            )
     return workload
+
+
+def _check_named(
+    transcript: Transcript, paths: Iterable[str | Path], load: Callable[[Path], object], kind: str
+) -> None:
+    """A transcript may be somebody else's, so what a file that it names holds is never shown."""
+    for path in paths:
+        try:
+            if Path(path).is_file():
+                load(Path(path))
+                continue
+            trouble = "is no file here"
+        except (InputError, ValueError):
+            trouble = f"is not a valid {kind}"
+        raise InputError(
+            f"{transcript.name}: it names {path}, which {trouble}; "
+            "name the file on the command line to use it or to see what is wrong"
+        )
 
 
 def _clients(transcript: Transcript, setup: ClientSetup) -> ClientSetup:
@@ -94,23 +135,26 @@ class Expectation(Sink):
         self._exact = seeded and all(client.in_process for client in plan.clients.values())
         self._golden = Golden(transcript, self._exact)
         self._name = transcript.name
-        self._same = False
-        self.conclusion = ""
+        self.same = ""  # says how the job is the same, once it has proved to be
 
-    def add(self, planned: Planned, outcome: Outcome, summary: Summary) -> None:
-        self.conclusion = self._golden.check(outcome)
-        if self.conclusion:
+    def add(self, item: Item, outcome: Outcome, summary: Summary) -> None:
+        if difference := self._golden.check(outcome):
+            summary.problems.append(difference)
             summary.stopped = "a difference"
 
     def end(self, summary: Summary) -> None:
-        if summary.stopped in ("", "--fail-fast"):
-            difference = self._golden.end(summary.record())
+        if summary.stopped not in ("", "--fail-fast"):
+            return
+        if difference := self._golden.end(summary.record()):
+            summary.problems.append(difference)
+        elif summary.counts.total() == summary.counts["skip"]:
+            summary.problems.append(
+                f"Nothing ran, now or in {self._name}, so nothing was compared."
+            )
+        else:
             how = "byte for byte" if self._exact else "by meaning"
-            if not difference and summary.counts.total() == summary.counts["skip"]:
-                difference = f"Nothing ran, now or in {self._name}, so nothing was compared."
-            self._same = not difference
-            self.conclusion = difference or f"The same as {self._name}, {how}."
+            self.same = f"The same as {self._name}, {how}."
 
     def met(self, summary: Summary) -> bool:
         """Recorded failures are as expected, but a crash between runs never is."""
-        return self._same and not summary.incidents and not summary.problems
+        return bool(self.same) and not summary.new_incidents and not summary.problems

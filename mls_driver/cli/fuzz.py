@@ -1,7 +1,9 @@
 """`mls-driver fuzz`."""
 
+import math
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
@@ -13,7 +15,9 @@ from mls_driver.text import printable
 
 if TYPE_CHECKING:
     from mls_driver.job.clients import ClientSetup
-    from mls_driver.job.fuzzing import Finding, Fuzzer
+    from mls_driver.job.fuzzing import Shrunk
+    from mls_driver.job.summary import Summary
+    from mls_driver.job.work import Sink
     from mls_driver.transcript.records import Record
 
 DEFAULT_RUNS = 100
@@ -24,9 +28,9 @@ DEFAULT_RUNS = 100
     "--runs",
     type=click.IntRange(1, 10**12),
     metavar="N",
-    help=f"Stop after this many scenarios. Default: {DEFAULT_RUNS}, unless --seconds is given.",
+    help=f"Stop after this many scripts. Default: {DEFAULT_RUNS}, unless --seconds is given.",
 )
-@shared.option("--seconds", type=shared.SECONDS, metavar="S", help="Start no scenario after this.")
+@shared.option("--seconds", type=shared.SECONDS, metavar="S", help="Start no script after this.")
 @click.option(
     "--save",
     type=click.Path(path_type=Path, file_okay=False),
@@ -42,6 +46,7 @@ DEFAULT_RUNS = 100
 @shared.shard_option
 @shared.referee_option
 @shared.rpc_option
+@shared.baseline_options
 @shared.output_options(
     "With jsonl, a transcript goes to standard output and the findings to standard error."
 )
@@ -58,23 +63,27 @@ def command(
     shard: str | None,
     referee: bool,
     rpc: bool,
+    baseline: Path | None,
+    write_baseline: Path | None,
     form: str | None,
     output: Path | None,
     quiet: bool,
     verbose: bool,
 ) -> None:
-    """Run random valid scenarios, and shrink what fails.
+    """Run random valid scripts, and shrink what fails.
 
     Each distinct failure is printed once, as a minimal script. The exit status is 0 if something
     passed and nothing failed, 1 otherwise, and 2 if the job could not start.
     """
-    from contextlib import ExitStack, closing
+    from contextlib import ExitStack
 
-    from mls_driver.cli.driving import JsonLines
-    from mls_driver.job.fuzzing import Fuzzer
+    from mls_driver.cli import driving
+    from mls_driver.job.fuzzing import SCRIPT_COST, Fuzzer
+    from mls_driver.job.loop import Controls, Loop
+    from mls_driver.job.sinks import JsonLines
+    from mls_driver.job.work import Work
     from mls_driver.job.workload import Workload
-    from mls_driver.output import FileKind, check_output, open_output
-    from mls_driver.report.summary import Progress
+    from mls_driver.output import is_stdout, open_output
     from mls_driver.run.case import Options
     from mls_driver.run.plan import HANDSHAKES
     from mls_driver.run.selection import Selection
@@ -82,9 +91,12 @@ def command(
     runs = runs or (None if seconds else DEFAULT_RUNS)
     options = Options(seed, referee, rpc)
     part = Selection.from_options((), shard).shard or (1, 1)
-    check_output(output, setup.profiles, FileKind.TRANSCRIPT)
+    size = len(range(part[0] - 1, runs or 0, part[1]))
+    driving.check_outputs(output, write_baseline, [*setup.profiles, baseline or ""])
+    recording = output is not None or form == "jsonl"
+    screen = sys.stderr if recording and is_stdout(output) else sys.stdout
     # Planning any small script reaches the clients and checks the suites, just as for `run`.
-    workload = Workload((), ("CS",), setup, Selection(suites=suites))
+    workload = Workload((), ("CS",), setup, Selection(suites=suites), baseline)
     with workload.plan(seed) as plan, ExitStack() as stack:
         if save:
             save.mkdir(parents=True, exist_ok=True)
@@ -93,76 +105,74 @@ def command(
         header = workload.header(plan.clients, options, fail_fast)
         header["fuzz"] = {"suites": suites, "handshake": handshake or "both"}
         del header["plan"]
+
+        def show(shrunk: "Shrunk") -> None:
+            _show(shrunk, header, save, verbose, screen)
+
+        def conclude(summary: "Summary") -> None:
+            if not (quiet and summary.succeeded):
+                driving.say(_closing_lines(summary, header))
+
         handshakes = [mode for mode in HANDSHAKES if handshake in (None, "both", mode)]
-        fuzzer = Fuzzer(plan.clients, suites, handshakes, options)
-        progress, found = (
-            Progress(len(range(part[0] - 1, runs or 0, part[1])), sys.stderr, enabled=not quiet),
-            0,
+        fuzzer = Fuzzer(plan.clients, suites, handshakes, options, show)
+        work = Work(
+            header,
+            fuzzer.items(runs, part, baseline),
+            size,
+            cost=min(size * SCRIPT_COST or math.inf, (seconds or math.inf) * 1000),
+            clients=plan.clients,
+            specs=workload.specs,
+            baselines=workload.baselines,
+            seconds=seconds,
+            ahead=2,  # what is ahead keeps the servers from the shrinker
         )
-        stream = (
-            stack.enter_context(open_output(output, live=True))
-            if output or form == "jsonl"
-            else None
-        )
-        transcript = JsonLines(stream, header) if stream else None
-        screen = sys.stderr if stream is sys.stdout.buffer else sys.stdout
-        record = transcript.write if transcript else lambda outcome: None
-        try:
-            with closing(fuzzer.explore(runs, seconds, jobs, part, record)) as findings:
-                for finding in findings:
-                    if finding:
-                        progress.clear()
-                        found += 1
-                        _show(finding, header, save, verbose, screen)
-                        if fail_fast:
-                            break
-                    progress.update(fuzzer.summary.counts)
-        except KeyboardInterrupt:
-            fuzzer.summary.stopped = "interrupted"
-            raise
-        finally:
-            progress.clear()
-            if transcript:
-                transcript.end(fuzzer.summary)
-            if not (quiet and fuzzer.summary.succeeded):
-                _sum_up(fuzzer, found)
-    sys.exit(0 if fuzzer.summary.succeeded else 1)
+        loop = Loop(work, Controls(jobs, fail_fast, write_baseline))
+        sinks: list[Sink] = [fuzzer]
+        if recording:
+            sinks.append(JsonLines(stack.enter_context(open_output(output, live=True)), header))
+        summary = driving.drive(loop, sinks, conclude, quiet)
+    sys.exit(0 if summary.succeeded else 1)
 
 
 def _show(
-    finding: "Finding", header: "Record", folder: Path | None, verbose: bool, screen: TextIO
+    finding: "Shrunk", header: "Record", folder: Path | None, verbose: bool, screen: TextIO
 ) -> None:
+    from mls_driver.output import open_output
     from mls_driver.report.text import plural, result_lines
     from mls_driver.transcript.rerun import rerun_command
 
-    result, steps = finding.outcome.result, finding.case.world.steps
+    result, steps = finding.result, finding.drawn.world.steps
     path = (folder or Path()) / f"{finding.name}.json"
     rerun = rerun_command(header, finding.outcome.run | {"path": str(path), "script": finding.name})
     text = finding.file(rerun)
     if folder:
-        path.write_text(text, "utf-8")
+        with open_output(path) as stream:
+            stream.write(text.encode())
+    if sys.stderr.isatty():
+        print("\r\x1b[K", end="", file=sys.stderr, flush=True)  # the progress bar
     where = "" if result.get("step") is None else f" at step {result['step']}"
     before = len(finding.original.world.steps)
     how = f"shrunk from {before}" if finding.repeats else "and it did not happen a second time"
     print(f"{result['verdict']}{where} of {plural(len(steps), 'step')}, {how}", file=screen)
     lines = [
         *result_lines(result, verbose),
+        printable(f"id        {finding.id}"),
         f"{'saved as' if folder else 'save as':10}{printable(str(path))}",
     ]
     print(*(f"    {line}" for line in [*lines, f"rerun     {rerun}"]), sep="\n", file=screen)
     print(text, file=screen, flush=True)
 
 
-def _sum_up(fuzzer: "Fuzzer", found: int) -> None:
-    from mls_driver.cli.driving import say
-    from mls_driver.report.summary import trouble_lines
-    from mls_driver.report.text import plural, tally
+def _closing_lines(summary: "Summary", header: "Record") -> Iterator[str]:
+    from mls_driver.report.summary import counts_text, trouble_lines
+    from mls_driver.report.text import plural
 
-    summary = fuzzer.summary
-    say(trouble_lines(summary, colour=False))
-    absent = {label: client.absent for label, client in fuzzer.clients.items() if client.absent}
-    say(printable(f"{label} is optional and absent: {why}") for label, why in absent.items())
-    say([printable(f"Stopped: {summary.stopped}")] if summary.stopped else [])
-    scenarios = plural(summary.counts.total(), "scenario")
-    counts = tally(summary.counts) or "nothing passed"
-    say([f"{scenarios}: {counts}. {plural(found, 'finding')}. Seed {fuzzer.options.seed}."])
+    yield from trouble_lines(summary, colour=False)
+    for label, client in header["clients"].items():
+        if "absent" in client:
+            yield printable(f"{label} is optional and absent: {client['absent']}")
+    if summary.stopped:
+        yield printable(f"Stopped: {summary.stopped}")
+    found = plural(sum(not finding.known for finding in summary.findings.ranked()), "finding")
+    scripts = plural(summary.counts.total(), "script")
+    yield f"{scripts}{counts_text(summary, colour=False)}. {found}. Seed {header['seed']}."

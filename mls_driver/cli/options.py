@@ -9,11 +9,12 @@ from typing import Any
 
 import click
 
+from mls_driver.clients.spec import DEFAULT_TIMEOUT
+
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
 FILE = click.Path(path_type=Path)
-DEFAULT_TIMEOUT = 60.0
 
 
 class _Seconds(click.FloatRange):
@@ -27,6 +28,18 @@ class _Seconds(click.FloatRange):
 
 
 SECONDS = _Seconds(0, 86400, min_open=True)
+
+
+class _Suite(click.ParamType):  # type: ignore[type-arg, unused-ignore]
+    name = "suite"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        from mls_driver.mls.numbering import suite_number
+
+        try:
+            return suite_number(str(value))
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
 
 
 class _Option(click.Option):
@@ -86,7 +99,7 @@ def new_seed() -> int:
 
 profiles_option = repeated("--profiles", "profiles", "FILE", "More client profiles.", type=FILE)
 
-# Passes `setup`, a cli.clients.ClientSetup: `with setup.open(setup.specs()) as clients`.
+# Passes `setup`, a job.clients.ClientSetup: `with setup.open(setup.specs()) as clients`.
 client_options = _group(
     "setup",
     _client_setup,
@@ -130,8 +143,8 @@ suite_option = repeated(
     "--suite",
     "suites",
     "N",
-    "Only this cipher suite. Repeatable.",
-    type=click.IntRange(1, 0xFFFF),
+    "Only this cipher suite, in decimal or as 0x0001. Repeatable.",
+    type=_Suite(),
 )
 handshake_option = option(
     "--handshake",
@@ -181,7 +194,7 @@ jobs_option = option(
     "-j",
     type=click.IntRange(1, 1024),
     metavar="N",
-    help="Runs in flight. Default: one a core, and at least 16 with outside clients.",
+    help="Runs in flight. Default: two a core, and at least 16 with outside clients.",
 )
 fail_fast_option = option("--fail-fast", is_flag=True, help="Stop at the first failure.")
 referee_option = option(
@@ -197,15 +210,25 @@ rpc_option = option(
 
 # Passes `baseline` and `write_baseline`, each a path or None.
 baseline_options = _all(
-    option("--baseline", type=FILE, metavar="FILE", help="Known failures, with reasons."),
+    option(
+        "--baseline",
+        type=FILE,
+        metavar="FILE",
+        help="Known findings and missing features, with reasons.",
+    ),
     option(
         "--write-baseline",
         type=FILE,
         callback=_not_a_dash,
         metavar="FILE",
-        help="Write this run's failures as a baseline, keeping the reasons that it holds.",
+        help="Write this job's findings to a baseline, keeping the reasons that it holds.",
     ),
 )
+
+strict_option = option(
+    "--strict", is_flag=True, help="Also fail where the RFC asks less than MUST."
+)
+fault_option = repeated("--fault", "faults", "GLOB", "Only faults whose id matches. Repeatable.")
 
 output_option = option(
     "-o", "--output", type=FILE, metavar="FILE", help="Write the transcript to this file."

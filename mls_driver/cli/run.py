@@ -1,7 +1,6 @@
 """`mls-driver run`."""
 
 import sys
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +10,8 @@ from mls_driver.cli import options as shared
 
 if TYPE_CHECKING:
     from mls_driver.job.clients import ClientSetup
+    from mls_driver.job.summary import Summary
+    from mls_driver.job.work import Sink
     from mls_driver.run.selection import Selection
     from mls_driver.transcript.reader import Transcript
 
@@ -82,49 +83,55 @@ def command(
     quiet: bool,
     verbose: bool,
 ) -> None:
-    """Run scripts or a harness; with no FILE and no -e, the bundled library.
+    """Run scripts or a harness; with no FILE and no -e, the bundled scripts.
 
     The transcript goes to standard output and the summary to standard error. The exit status is 0
     if something passed and nothing failed, 1 otherwise, and 2 if the job could not start.
     """
     from mls_driver.cli import driving
-    from mls_driver.job.summary import Summary
+    from mls_driver.job.loop import Controls, Loop
+    from mls_driver.job.runs import run_work
+    from mls_driver.job.sinks import JsonLines
     from mls_driver.job.workload import Workload
-    from mls_driver.output import FileKind, check_output, open_output
+    from mls_driver.output import open_output
     from mls_driver.report.summary import summary_lines
+    from mls_driver.report.text import TextTranscript
     from mls_driver.run.case import Options
     from mls_driver.text import printable
 
-    options, summary = Options(seed, referee, rpc), Summary()
     if golden:
         from mls_driver.cli.expect import Expectation, recorded_workload
 
         workload = recorded_workload(golden, files, shorthands, setup, selection, baseline)
     else:
         workload = Workload(files, shorthands, setup, selection, baseline)
-    check_output(
-        output,
-        [*workload.inputs, write_baseline or "", golden.name if golden else ""],
-        FileKind.TRANSCRIPT,
-    )
-    check_output(write_baseline, writes=FileKind.BASELINE)
+    driving.check_outputs(output, write_baseline, [*workload.inputs, golden.name if golden else ""])
     driving.say(() if quiet else map(printable, workload.notes))
-    with workload.plan(seed) as plan, ExitStack() as stack:
-        header = workload.header(plan.clients, options, fail_fast)
-        expectation = [Expectation(golden, plan)] if golden else []
-        sinks = [driving.Baselines(plan, write_baseline), *expectation]
-        stream = stack.enter_context(open_output(output, live=True))
-        if driving.wants_text(form, stream):
-            sinks.append(driving.Text(stream, header, verbose, quiet))
-        else:
-            sinks.append(driving.JsonLines(stream, header))
-        try:
-            driving.drive(plan, options, sinks, summary, jobs, fail_fast, quiet)
-        finally:
-            good = expectation[0].met(summary) if golden else summary.succeeded
-            if summary.closed and not (quiet and good):
-                colour = driving.wants_colour(sys.stderr)
-                driving.say([""] * sinks[-1].on_screen)
-                driving.say(summary_lines(summary, header, plan, verbose, colour))
-                driving.say(printable(e.conclusion) for e in expectation if e.conclusion)
-    sys.exit(0 if good else 1)
+    with workload.plan(seed) as plan:
+        work = run_work(workload, plan, Options(seed, referee, rpc), fail_fast)
+        loop = Loop(work, Controls(jobs, fail_fast, write_baseline))
+        expectation = Expectation(golden, plan) if golden else None
+
+        def is_good(summary: "Summary") -> bool:
+            return expectation.met(summary) if expectation else summary.succeeded
+
+        def conclude(summary: "Summary") -> None:
+            if quiet and is_good(summary):
+                return
+            if stream.isatty():
+                driving.say([""])
+            colour = driving.wants_colour(sys.stderr)
+            driving.say(summary_lines(summary, work.header, plan, verbose, colour))
+            if expectation and expectation.same:
+                driving.say([printable(expectation.same)])
+
+        with open_output(output, live=True) as stream:
+            sinks: list[Sink] = [expectation] if expectation else []
+            if driving.wants_text(form, stream):
+                scripts = sum(map(selection.keeps, workload.scripts))
+                view = TextTranscript(verbose, quiet, driving.wants_colour(stream), scripts)
+                sinks.append(driving.Text(stream, work.header, view))
+            else:
+                sinks.append(JsonLines(stream, work.header))
+            summary = driving.drive(loop, sinks, conclude, quiet, stream.isatty())
+    sys.exit(0 if is_good(summary) else 1)

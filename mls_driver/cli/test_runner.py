@@ -11,8 +11,11 @@ from mls_driver.cli.exits import clean_exit
 from mls_driver.cli.options import new_seed
 from mls_driver.errors import InputError
 from mls_driver.job.clients import ClientSetup
+from mls_driver.job.loop import Controls, Loop
 from mls_driver.job.perform import Outcome
-from mls_driver.job.summary import FAILING, Summary
+from mls_driver.job.runs import RunItem, run_work
+from mls_driver.job.summary import Summary
+from mls_driver.job.work import Item, Sink
 from mls_driver.job.workload import Workload
 from mls_driver.report.summary import summary_lines, totals_line
 from mls_driver.run.case import Options
@@ -20,7 +23,7 @@ from mls_driver.run.plan import Plan, Planned
 from mls_driver.run.selection import Selection
 from mls_driver.script.load import dump_script, load_file
 from mls_driver.transcript.go_output import GoOutput
-from mls_driver.transcript.records import Record
+from mls_driver.transcript.records import FAILING, Record
 
 # Each flag's default, whose type says how its value is read, and its help.
 FLAGS: dict[str, tuple[Any, str]] = {
@@ -87,15 +90,15 @@ def _read(name: str, value: str, old: Any) -> Any:
     raise InputError(f"invalid value {value!r} for flag -{name}")
 
 
-class GoResults(driving.Sink):
+class GoResults(Sink):
     def __init__(self, plan: Plan, output: GoOutput | None, fail_fast: bool) -> None:
         self._names = {label: client.name for label, client in plan.clients.items()}
         self._output, self._fail_fast = output, fail_fast
-        self.on_screen = bool(output) and sys.stdout.isatty()
         self.failed = False
 
-    def add(self, planned: Planned, outcome: Outcome, summary: Summary) -> None:
-        ending = _ending(planned, outcome)
+    def add(self, item: Item, outcome: Outcome, summary: Summary) -> None:
+        assert isinstance(item, RunItem)
+        ending = _ending(item.planned, outcome)
         self.failed |= "error" in ending
         if self.failed and self._fail_fast:
             summary.stopped = "-fail-fast"
@@ -139,7 +142,7 @@ def _workload(flags: dict[str, Any]) -> Workload:
         handshake=handshakes[0] if len(handshakes) == 1 else "",
         assign="random" if flags["random"] else "pairwise" if flags["pairwise"] else "all",
     )
-    setup = ClientSetup(flags["client"], (), (), (), min(flags["timeout"], 86400), None, None, None)
+    setup = ClientSetup(flags["client"], timeout=min(flags["timeout"], 86400))
     return Workload([flags["config"]], (), setup, selection)
 
 
@@ -147,14 +150,16 @@ def _run(flags: dict[str, Any]) -> bool:
     seed = new_seed() if flags["seed"] < 0 else flags["seed"]
     options = Options(seed, referee=not flags["no-referee"], rpc=not flags["quiet"])
     workload = _workload(flags)
-    summary = Summary()
     with workload.plan(seed, instead="-pairwise or -random") as plan:
+        work = run_work(workload, plan, options, flags["fail-fast"])
+        loop = Loop(work, Controls(flags["jobs"] or None, flags["fail-fast"]))
         output = None if flags["quiet"] else GoOutput(sys.stdout.buffer)
         results = GoResults(plan, output, flags["fail-fast"])
-        driving.drive(plan, options, [results], summary, flags["jobs"] or None)
-        header = workload.header(plan.clients, options, flags["fail-fast"])
+        shares_screen = bool(output) and sys.stdout.isatty()
+        summary = driving.drive(loop, [results], lambda summary: None, False, shares_screen)
+    header = work.header
     ran = summary.counts["pass"] + summary.counts["unsupported"]
-    if results.failed or summary.incidents or not ran:
+    if results.failed or summary.incidents or summary.problems or not ran:
         driving.say([*summary_lines(summary, header, plan), "Test failed"])
         return False
     driving.say([totals_line(summary, header, len(plan), colour=False)])

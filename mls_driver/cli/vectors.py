@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from mls_driver.mls.numbering import Numbering
     from mls_driver.vectors.kinds import Tally
 
+_VECTOR_COST = 15  # about as much as this many steps of a run
 _SHOWN = 10
 _MAX_SIZE = 20  # MB
 
@@ -72,7 +73,7 @@ def command(
 
 def _verify(files: tuple[str, ...], numbering: "Numbering", verbose: bool) -> None:
     from mls_driver.errors import InputError
-    from mls_driver.job.parallel import cores, map_processes
+    from mls_driver.job.engine import spread
     from mls_driver.text import printable
     from mls_driver.vectors.kinds import load, verify_all
 
@@ -85,7 +86,7 @@ def _verify(files: tuple[str, ...], numbering: "Numbering", verbose: bool) -> No
         except InputError as error:
             problems += error.problems
             continue
-        tally = verify_all(vectors, partial(map_processes, jobs=cores()), numbering)
+        tally = verify_all(vectors, partial(spread, cost=_VECTOR_COST * len(vectors)), numbering)
         tallies.append(tally)
         print(printable(f"{path}: {', '.join(tally.kinds)}: {_counts([tally])}"))
         for line in _details(tally, None if verbose else _SHOWN):

@@ -1,44 +1,45 @@
-"""Noticing when a server gives out an id that is still in use.
+"""Noticing when a server gives one run an id that another run still holds.
 
 Some servers cut their ids from a hash, down to 27 bits. In a long job two of them collide now and
 then, and a run would fail through no fault of anyone's MLS.
 """
 
-import threading
-from collections.abc import Callable
+import math
+import time
 from typing import Any
 
 _KINDS = ("state_id", "transaction_id", "reinit_id")
 
-Holder = Callable[[], None]
-"""Stands for one session, and is called when one of its ids collides."""
 
-
-class LiveIds:
-    """The ids that the sessions on one server hold."""
+class IdLog:
+    """When one run held each id of one server. The clock is the same in every process."""
 
     def __init__(self) -> None:
-        self._holders: dict[tuple[str, int], Holder] = {}
-        self._lock = threading.Lock()
+        self._held: dict[tuple[str, int], tuple[float, float]] = {}
 
-    def note(self, holder: Holder, request: Any, response: Any) -> None:
+    def note(self, request: Any, response: Any) -> None:
         for kind in _KINDS:
             id = getattr(response, kind, None)
-            if id is None or any(id == getattr(request, given, None) for given in _KINDS):
-                continue
-            with self._lock:
-                earlier = self._holders.get((kind, id))
-                self._holders[kind, id] = holder
-            if earlier:
-                earlier()
-                holder()
+            if id is not None and not any(id == getattr(request, k, None) for k in _KINDS):
+                self._held[kind, id] = time.monotonic(), math.inf
 
     def free(self, id: int) -> None:
         """Call before Free is sent, since the server may reissue the id at once."""
-        with self._lock:
-            for kind in _KINDS:
-                self._holders.pop((kind, id), None)
+        for kind in _KINDS:
+            if (kind, id) in self._held:
+                self._release((kind, id))
 
-    def leave(self, holder: Holder) -> None:
-        with self._lock:
-            self._holders = {key: held for key, held in self._holders.items() if held is not holder}
+    def close(self) -> None:
+        for key in self._held:
+            self._release(key)
+
+    def collides_with(self, other: "IdLog") -> bool:
+        for key in self._held.keys() & other._held.keys():
+            (began, ended), (other_began, other_ended) = self._held[key], other._held[key]
+            if began < other_ended and other_began < ended:
+                return True
+        return False
+
+    def _release(self, key: tuple[str, int]) -> None:
+        began, ended = self._held[key]
+        self._held[key] = began, min(ended, time.monotonic())

@@ -5,6 +5,7 @@ import re
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 from contextlib import suppress
 from itertools import groupby
@@ -16,6 +17,19 @@ TAIL_LINES = 20
 TAIL_BYTES = 32_000
 LINE_WIDTH = 300
 GRACE = 2.0  # seconds between SIGTERM and SIGKILL
+
+# Outlives the driver, however that ends, by the time that it takes to see its input close.
+_GUARD = """
+import os, signal, sys
+sys.stdin.read()
+try:
+    if hasattr(os, "killpg"):
+        os.killpg(int(sys.argv[1]), signal.SIGKILL)
+    else:
+        os.kill(int(sys.argv[1]), signal.SIGTERM)
+except OSError:
+    pass
+"""
 
 
 def free_port() -> int:
@@ -44,6 +58,13 @@ class Process:
         except OSError:
             self._log.close()
             raise
+        self._guard = subprocess.Popen(
+            [sys.executable, "-I", "-S", "-c", _GUARD, str(self._child.pid)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
 
     def ending(self, wait: float = 0) -> str:
         """How the process ended, or nothing if it still runs after `wait` seconds."""
@@ -58,17 +79,29 @@ class Process:
     def tail(self) -> str:
         if self._log.closed:
             return ""
-        log = self._log.fileno()
-        end = os.pread(log, TAIL_BYTES, max(0, os.fstat(log).st_size - TAIL_BYTES))
+        # The server only appends, so moving the position that it shares with us does no harm.
+        self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - TAIL_BYTES))
+        end = self._log.read(TAIL_BYTES)
         lines = _without_deep_stacks(end.decode(errors="replace").splitlines())
         return "\n".join(line[:LINE_WIDTH] for line in lines[-TAIL_LINES:])
 
+    def kill(self) -> None:
+        self._signal("SIGKILL")
+
     def stop(self) -> None:
-        for number in (signal.SIGTERM, signal.SIGKILL):
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._child.pid, number)
+        for name in ("SIGTERM", "SIGKILL"):
+            self._signal(name)
             self.ending(wait=GRACE)
+        self._guard.kill()
+        self._guard.communicate()
         self._log.close()
+
+    def _signal(self, name: str) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            if hasattr(os, "killpg"):
+                os.killpg(self._child.pid, getattr(signal, name))
+            else:
+                self._child.terminate()
 
 
 def _without_deep_stacks(lines: list[str]) -> list[str]:

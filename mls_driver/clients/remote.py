@@ -1,43 +1,107 @@
 """Outside clients: their servers, and which run may use which server when."""
 
+import math
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
 
 from mls_driver.clients.base import Call, Client
-from mls_driver.clients.server import Incident, Server, Settings, Unreachable
+from mls_driver.clients.connection import (
+    HAS_FILE_LOCKS,
+    Connections,
+    Endpoint,
+    Failure,
+    Outside,
+    Usage,
+    Visit,
+    visiting,
+)
+from mls_driver.clients.incident import Cancelled, Incident
+from mls_driver.clients.server import Server, Settings, Unreachable
 from mls_driver.clients.spec import ClientSpec
-from mls_driver.interface import CallError
 
 # One lock for all servers, since a run takes those that it needs together or not at all. It
 # therefore never sits on one while it waits for another, and two runs cannot deadlock.
 _change = threading.Condition()
-_thread = threading.local()
 
 
 @dataclass(eq=False)
+class _Stay:
+    """One run's time on one server, as the other runs on it see it."""
+
+    usage: Usage = field(default_factory=Usage)
+    over: threading.Event = field(default_factory=threading.Event)
+
+
 class Lease:
     """The servers that one run holds."""
 
-    alone: bool
-    servers: "dict[Pool, Server]" = field(default_factory=dict)
-    shared: bool = False  # another run used one of them meanwhile
-    collided: bool = False  # one of them gave out an id that was in use
-    incidents: set[Incident] = field(default_factory=set)  # those that broke one of its calls
+    def __init__(self, alone: bool, signers: bool) -> None:
+        self.alone, self.signers = alone, signers
+        self.servers: dict[Pool, Server] = {}
+        self.stays: dict[Pool, _Stay] = {}
+        self.company: list[tuple[Pool, _Stay]] = []  # the other runs on them meanwhile
+        self.incidents: set[Incident] = set()  # those that broke one of its calls
+        self.met_first = False  # one of those began with its own call
+
+    @property
+    def shared(self) -> bool:
+        return bool(self.company)
+
+    @property
+    def endpoints(self) -> dict[str, Endpoint]:
+        return {pool.name: server.endpoint for pool, server in self.servers.items()}
+
+    def report(self, pool_name: str, failure: Failure) -> Failure:
+        (server,) = (server for pool, server in self.servers.items() if pool.name == pool_name)
+        with server.failing:
+            is_first = server.incident is None
+            failure = server.failed(failure)
+            if failure.broke and server.incident:
+                self.incidents.add(server.incident)
+                self.met_first |= is_first
+        return failure
+
+    def note_usage(self, usages: Mapping[str, Usage]) -> None:
+        """What the run did, by the name of the pool."""
+        for pool, server in self.servers.items():
+            usage = self.stays[pool].usage = usages[pool.name]
+            server.working_suite = usage.working_suite or server.working_suite
+
+    @contextmanager
+    def visit(self) -> Iterator[None]:
+        """Let this thread's sessions call the servers."""
+        visits = {
+            pool.name: Visit(pool.connections.to(server.endpoint), partial(self.report, pool.name))
+            for pool, server in self.servers.items()
+        }
+        with visiting(visits):
+            yield
+        self.note_usage({name: visit.usage for name, visit in visits.items()})
+
+    def reuser(self) -> str:
+        """The client, if any, that gave one id to this run and another. Waits for those runs."""
+        for pool, other in self.company:
+            other.over.wait()
+            if self.stays[pool].usage.ids.collides_with(other.usage.ids):
+                return pool.first.spec.label
+        return ""
 
 
 class Pool:
     """The server at one address, or the copies of one launched server."""
 
-    def __init__(self, spec: ClientSpec, settings: Settings) -> None:
+    def __init__(self, name: str, spec: ClientSpec, settings: Settings) -> None:
+        self.name = name
+        self.connections = Connections()  # of this process
         self.first = Server(spec, settings)
         self._all = [self.first]
         self._users: dict[Server, list[Lease]] = {self.first: []}
         self._examining: set[Server] = set()
-        self._limit = settings.copies if spec.launch else 1
+        self.limit = settings.copies if spec.launch else 1
         self._next_copy = 0.0
         self._interval = 0.0
         self.waiting_alone = 0
@@ -51,15 +115,26 @@ class Pool:
 
     def close(self) -> None:
         with _change:
-            self._limit = 0
+            self.limit = 0
+        self.connections.close()
         for server in self._all:
             server.close()
+
+    @property
+    def runs_at_once(self) -> float:
+        return math.inf if self.first.profile.concurrent_runs else self.limit
+
+    @property
+    def serves_processes(self) -> bool:
+        """Whether runs in several processes can keep to its profile."""
+        profile = self.first.profile
+        return HAS_FILE_LOCKS or profile.concurrent_calls or not profile.concurrent_runs
 
     @property
     def down(self) -> str:
         return self.first.down if all(server.down for server in self._users) else ""
 
-    def offer(self, alone: bool) -> Server | None:
+    def offer(self, lease: Lease) -> Server | None:
         """The least busy server that can take a run now."""
         if self.down:
             return self.first  # its calls fail at once
@@ -67,28 +142,32 @@ class Pool:
             if server.suspect and not users and server not in self._examining:
                 self._examining.add(server)
                 threading.Thread(target=self._examine, args=[server], daemon=True).start()
-        if self.waiting_alone and not alone:
+        if self.waiting_alone and not lease.alone:
             return None
         if all(self._users.values()):
             self._grow()
-        fit = [server for server in self._users if self._has_room(server, alone)]
+        fit = [server for server in self._users if self._has_room(server, lease)]
         return min(fit, key=lambda server: len(self._users[server]), default=None)
 
     def enter(self, server: Server, lease: Lease) -> None:
-        users = self._users[server]
-        users.append(lease)
-        if len(users) > 1:
-            for user in users:
-                user.shared = True
+        lease.servers[self] = server
+        stay = lease.stays[self] = _Stay()
+        for other in self._users[server]:
+            other.company.append((self, stay))
+            lease.company.append((self, other.stays[self]))
+        self._users[server].append(lease)
 
-    def leave(self, server: Server, lease: Lease) -> None:
-        self._users[server].remove(lease)
+    def leave(self, lease: Lease) -> None:
+        self._users[lease.servers[self]].remove(lease)
+        lease.stays[self].over.set()
 
-    def _has_room(self, server: Server, alone: bool) -> bool:
+    def _has_room(self, server: Server, lease: Lease) -> bool:
         if server.suspect or server.down or server in self._examining:
             return False
-        users = self._users[server]
-        return not users or (server.profile.concurrent_runs and not alone and not users[0].alone)
+        users, profile = self._users[server], server.profile
+        if lease.signers and not profile.concurrent_signers and any(u.signers for u in users):
+            return False
+        return not users or (profile.concurrent_runs and not lease.alone and not users[0].alone)
 
     def _examine(self, server: Server) -> None:
         server.examine()
@@ -97,7 +176,7 @@ class Pool:
             _change.notify_all()
 
     def _grow(self) -> None:
-        if len(self._all) < self._limit and time.monotonic() >= self._next_copy:
+        if len(self._all) < self.limit and time.monotonic() >= self._next_copy:
             self._next_copy = time.monotonic() + self._interval
             copy = Server(self.first.spec, self.first.settings)
             self._all.append(copy)
@@ -114,78 +193,67 @@ class Pool:
         copy.close()
 
 
-class Remote(Client):
+class Remote(Outside):
+    """An outside client in the process that owns its servers."""
+
     def __init__(self, label: str, pool: Pool) -> None:
-        self.label, self.pool = label, pool
-        self.name, self.suites = pool.first.name, pool.first.suites
-        self.profile = pool.first.profile
+        server = pool.first
+        super().__init__(label, server.name, server.suites, server.profile, pool.name)
+        self.pool = pool
+
+    def for_worker(self) -> Outside:
+        return Outside(self.label, self.name, self.suites, self.profile, self.pool_name)
 
     @contextmanager
     def session(self, seed: bytes) -> Iterator[Call]:
-        with reserve([self]) as lease:
-            server = lease.servers[self.pool]
-
-            def collide() -> None:
-                lease.collided = True
-
-            def call(rpc: str, request: Any) -> Any:
-                if rpc == "Free":
-                    server.ids.free(request.state_id)
-                try:
-                    response = server.call(rpc, request)
-                except CallError as error:
-                    if error.kind == "broken" and server.incident:
-                        lease.incidents.add(server.incident)
-                    raise
-                server.ids.note(collide, request, response)
-                return response
-
-            try:
-                yield call
-            finally:
-                server.ids.leave(collide)
+        """Outside a job, it reserves a server for itself."""
+        with ExitStack() as stack:
+            if not self.reserved:
+                lease = stack.enter_context(reserve([self]))
+                stack.enter_context(lease.visit())
+            yield stack.enter_context(super().session(seed))
 
 
 @contextmanager
-def reserve(clients: Iterable[Client], alone: bool = False) -> Iterator[Lease]:
-    """Hold a server of each outside client for this thread, whose sessions then use it.
+def reserve(
+    clients: Iterable[Client],
+    alone: bool = False,
+    signers: bool = False,
+    cancel: threading.Event | None = None,
+) -> Iterator[Lease]:
+    """Hold a server of each outside client, waiting for as long as their profiles require.
 
-    With `alone`, no other run uses those servers meanwhile, whatever their profiles allow.
+    With `alone`, no other run uses those servers meanwhile. `signers` says that the run makes
+    external signers, of which some servers keep one for all their callers.
     """
-    outer: Lease | None = getattr(_thread, "lease", None)
-    lease = _thread.lease = outer or Lease(alone)
-    pools = list({c.pool for c in clients if isinstance(c, Remote)} - lease.servers.keys())
+    lease = Lease(alone, signers)
+    pools = list({client.pool for client in clients if isinstance(client, Remote)})
+    _take(pools, lease, cancel)
     try:
-        if pools:
-            _take(pools, lease)
         yield lease
     finally:
-        _thread.lease = outer
-        if pools:
-            _give_back(pools, lease)
+        with _change:
+            for pool in pools:
+                pool.leave(lease)
+            _change.notify_all()
 
 
-def _take(pools: Sequence[Pool], lease: Lease) -> None:
+def _take(pools: Sequence[Pool], lease: Lease, cancel: threading.Event | None) -> None:
     with _change:
         for pool in pools:
             pool.waiting_alone += lease.alone
         try:
-            while not all(offers := [pool.offer(lease.alone) for pool in pools]):
-                _change.wait(0.5)  # it may meanwhile become time for a copy
+            while True:
+                if cancel and cancel.is_set():
+                    raise Cancelled
+                if all(offers := [pool.offer(lease) for pool in pools]):
+                    break
+                _change.wait(0.25)  # it may meanwhile become time for a copy
         finally:
             for pool in pools:
                 pool.waiting_alone -= lease.alone
         for pool, server in zip(pools, filter(None, offers), strict=True):
             pool.enter(server, lease)
-            lease.servers[pool] = server
-
-
-def _give_back(pools: Sequence[Pool], lease: Lease) -> None:
-    with _change:
-        for pool in pools:
-            if server := lease.servers.pop(pool, None):
-                pool.leave(server, lease)
-        _change.notify_all()
 
 
 def connect(specs: Sequence[ClientSpec], settings: Settings) -> dict[str, Pool]:
@@ -195,7 +263,7 @@ def connect(specs: Sequence[ClientSpec], settings: Settings) -> dict[str, Pool]:
     for spec in specs:
         place = spec.label if spec.launch else spec.address().replace("localhost:", "127.0.0.1:")
         if place not in by_place:
-            by_place[place] = Pool(spec, settings)
+            by_place[place] = Pool(place, spec, settings)
         pools[spec.label] = by_place[place]
     return pools
 

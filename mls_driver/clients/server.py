@@ -1,17 +1,16 @@
-"""One outside server: reaching it, calling it, noticing that it broke, and bringing it back."""
+"""One outside server: reaching it, noticing that it broke, and bringing it back."""
 
 import os
 import threading
 import time
-from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from google.protobuf.message import Message
-
 from mls_driver.clients.channel import LOST, Channel
-from mls_driver.clients.ids import LiveIds
+from mls_driver.clients.connection import FIRST_CALLS, HAS_FILE_LOCKS, Endpoint, Failure
+from mls_driver.clients.incident import Incident
 from mls_driver.clients.process import Process
 from mls_driver.clients.profiles import Profile, Profiles
 from mls_driver.clients.spec import ClientSpec
@@ -21,27 +20,15 @@ CONNECT_SECONDS = 10.0
 OPTIONAL_SECONDS = 2.0
 LAUNCH_SECONDS = 60.0
 
-# These need no earlier state, so a server that cannot answer them can do nothing.
-_FIRST_CALLS = ("CreateGroup", "CreateKeyPackage")
-
 
 @dataclass(frozen=True)
 class Settings:
     profiles: Profiles
+    lock_folder: str  # for the files through which processes take turns at a server
     timeout: float  # for each RPC
     connect_timeout: float | None = None
     logs: Path | None = None
     copies: int = 1  # of each launched server, at most
-
-
-@dataclass(eq=False)
-class Incident:
-    """A crash, a time-out or a broken reply. It stays the same object for all whom it hits."""
-
-    client: str
-    rpc: str
-    error: CallError
-    reported: bool = False  # some run's `error` verdict stands for it
 
 
 class Unreachable(Exception):
@@ -57,10 +44,11 @@ class Server:
         self.suspect = False  # to be examined before the next run
         self.incident: Incident | None = None  # the first since it was last examined
         self.down = ""  # why it is beyond use
-        self.ids = LiveIds()
-        self._lost: CallError | None = None
-        self._working_suite: int | None = None
-        self._turn: AbstractContextManager[Any] = nullcontext()
+        self.working_suite: int | None = None
+        self._lost: Failure | None = None
+        self._address = ""
+        self._starts = 0
+        self.failing = threading.Lock()
         self._channel: Channel | None = None
         self._process: Process | None = None
         self._life = threading.Lock()  # keeps `close` from missing a process that is starting
@@ -79,21 +67,35 @@ class Server:
         if not self.suites:
             raise self._unreachable("it lists no cipher suites")
         self.profile = self.settings.profiles.for_name(self.name)
-        self._turn = nullcontext() if self.profile.concurrent_calls else threading.Lock()
 
-    def call(self, rpc: str, request: Message) -> Any:
-        with self._turn:
-            if self._lost:
-                raise CallError("broken", self._lost.code, self._lost.text, self._lost.log)
-            try:
-                if not self._channel or not self._channel.connected():
-                    raise CallError("broken", "UNAVAILABLE", "the connection was lost")
-                response = self._channel.call(rpc, request, self.settings.timeout, self.profile)
-            except CallError as error:
-                raise self._failed(rpc, error) from None
-        if rpc in _FIRST_CALLS:
-            self._working_suite = request.cipher_suite  # type: ignore[attr-defined]
-        return response
+    @property
+    def endpoint(self) -> Endpoint:
+        folder, timeout = self.settings.lock_folder, self.settings.timeout
+        locked = HAS_FILE_LOCKS and self.profile.concurrent_runs
+        lock_file = os.path.join(folder, f"turn-{id(self)}") if locked else ""
+        return Endpoint(id(self), self._starts, self._address, self.profile, timeout, lock_file)
+
+    def failed(self, failure: Failure) -> Failure:
+        """Takes note of a run's failed call, and adds how a launched server ended and its log.
+
+        The caller holds `failing`.
+        """
+        self.suspect = True
+        if not failure.broke:
+            return failure
+        if self._lost and failure.code in LOST:
+            return replace(self._lost, rpc=failure.rpc)
+        if process := self._process:
+            # A dying process closes its socket a moment before it can be waited for.
+            if ending := process.ending(wait=0.5 if failure.code == "UNAVAILABLE" else 0):
+                failure = replace(failure, code="UNAVAILABLE", text=ending)
+            failure = replace(failure, log=process.tail())
+        self.incident = self.incident or self._incident(failure)
+        if failure.code in LOST:
+            self._lost = failure
+            if process:
+                process.kill()  # so that no other run waits out a time-out of its own
+        return failure
 
     def examine(self) -> None:
         """Make an idle, suspect server fit for the next run, or declare it down."""
@@ -122,15 +124,17 @@ class Server:
             self._drop()
             if self._closed:
                 raise Unreachable("the driver is stopping")
-            if not self.spec.launch:
-                self._channel = Channel(self.spec.address())
-                return self._channel
-            try:
-                self._process = Process(self.spec, self.settings.logs)
-            except OSError as error:
-                raise Unreachable(f"cannot run {error.filename}: {error.strerror}") from None
-            self._channel = Channel(f"localhost:{self._process.port}")
+            self._starts += 1
+            self._address = self._launch() if self.spec.launch else self.spec.address()
+            self._channel = Channel(self._address)
             return self._channel
+
+    def _launch(self) -> str:
+        try:
+            self._process = Process(self.spec, self.settings.logs)
+        except OSError as error:
+            raise Unreachable(f"cannot run {error.filename}: {error.strerror}") from None
+        return f"localhost:{self._process.port}"
 
     def _drop(self) -> None:
         if self._channel:
@@ -173,28 +177,13 @@ class Server:
     def _unreachable(self, cause: str) -> Unreachable:
         return Unreachable(cause, *(self._process.tail().splitlines() if self._process else ()))
 
-    def _failed(self, rpc: str, error: CallError) -> CallError:
-        if error.kind != "broken":
-            self.suspect |= error.kind == "refused" and rpc in _FIRST_CALLS
-            return error
-        if process := self._process:
-            # A dying process closes its socket a moment before it can be waited for.
-            ending = process.ending(wait=0.5 if error.code == "UNAVAILABLE" else 0)
-            code = "UNAVAILABLE" if ending else error.code
-            error = CallError("broken", code, ending or error.text, process.tail())
-        if error.code in LOST:
-            self._lost = self._lost or error
-        self.incident = self.incident or Incident(self.spec.label, rpc, error)
-        self.suspect = True
-        return error
-
     def _symptom(self) -> str:
         """What shows that the server is dead though it may answer Name; nothing if it works."""
         symptom = ""
-        for suite in self.suites if self._working_suite is None else [self._working_suite]:
+        for suite in self.suites if self.working_suite is None else [self.working_suite]:
             errors = self._first_calls(suite)
             broken = [error for error in errors if error.kind == "broken"]
-            if not broken and sum(error.kind == "refused" for error in errors) < len(_FIRST_CALLS):
+            if not broken and sum(error.kind == "refused" for error in errors) < len(FIRST_CALLS):
                 return ""
             worst = (broken or errors)[0]
             symptom = f"it answers Name, but cannot create a group or a key package ({worst})"
@@ -212,7 +201,7 @@ class Server:
             pb.CreateKeyPackageRequest(**fields),
         )
         errors = []
-        for rpc, request in zip(_FIRST_CALLS, requests, strict=True):
+        for rpc, request in zip(FIRST_CALLS, requests, strict=True):
             try:
                 reply = channel.call(rpc, request, self._brief(), self.profile)
             except CallError as error:
@@ -226,8 +215,11 @@ class Server:
                     channel.call("Free", free, self._brief(), self.profile)
         return errors
 
+    def _incident(self, failure: Failure) -> Incident:
+        return Incident(self.spec.label, failure.rpc, failure.code, failure.text, failure.log)
+
     def _give_up(self, trouble: str) -> None:
         self.down = trouble
-        self._lost = CallError("broken", "UNAVAILABLE", f"the server is down: {trouble}")
-        self.incident = self.incident or Incident(self.spec.label, "", self._lost)
+        self._lost = Failure("", True, "UNAVAILABLE", f"the server is down: {trouble}")
+        self.incident = self.incident or self._incident(self._lost)
         self.close()

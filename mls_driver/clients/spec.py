@@ -1,5 +1,6 @@
 """How the user names a client: `builtin`, `builtin:BUG`, `HOST:PORT` or a command to launch."""
 
+import ipaddress
 import re
 import shlex
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from mls_driver.errors import InputError
 
 BUILTIN = "builtin"
 PORT = "{port}"
+DEFAULT_TIMEOUT = 60.0  # seconds, for each RPC
 _ADDRESS = re.compile(r"(?P<host>[A-Za-z0-9_.-]+|\[[0-9A-Fa-f:.]+\]|):(?P<port>[0-9]{1,5})")
 # A label appears in pins and in baseline keys, where these characters have a meaning.
 _LABEL = re.compile(r"[^\s=,/*]+")
@@ -34,6 +36,17 @@ class ClientSpec:
     @property
     def builtin(self) -> bool:
         return self.spec.partition(":")[0] == BUILTIN
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether its address may be another machine's."""
+        if self.launch or self.builtin:
+            return False
+        host = self.address().rpartition(":")[0].strip("[]")
+        try:
+            return not ipaddress.ip_address(host).is_loopback
+        except ValueError:
+            return host != "localhost"
 
     def address(self) -> str:
         match = _ADDRESS.fullmatch(self.spec)

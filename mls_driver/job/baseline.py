@@ -1,152 +1,196 @@
-"""Known failures: they still run, and the list fails when it no longer tells the truth."""
+"""Known findings: their cases still run, and the list fails when it no longer tells the truth."""
 
-import json
-import os
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from mls_driver.errors import InputError
-from mls_driver.text import read_json
+from mls_driver.job.baseline_file import CaseEntry, Entry, FindingEntry, read_entries
+from mls_driver.transcript.findings import Findings, Identity
+from mls_driver.transcript.records import FAILING
 
-_KEYS = ("case", "reason", "outcome", "blame", "rule")
+_REASON_WIDTH = 200
 
 
 @dataclass(frozen=True)
-class Entry:
-    """`outcome`, `blame` and `rule` narrow what is excused, so that a new failure cannot hide."""
+class Case:
+    """The name of a run or a trial, which no seed, shard or filter changes."""
 
-    case: str  # a key, in which * stands for any text
-    reason: str
-    outcome: str = ""  # if empty, any but `error`: a crash is excused only by name
+    key: str  # empty if it has none, as for a random script
+    example: str  # the same, with no port in it
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """One problem in one case."""
+
+    identity: Identity
+    verdict: str
+    # What an entry by case can be narrowed to:
+    outcome: str = ""
     blame: str = ""
     rule: str = ""
 
-    def excuses(self, outcome: str, blame: str, rule: str) -> bool:
-        return (
-            (self.outcome == outcome if self.outcome else outcome != "error")
-            and self.blame in ("", blame)
-            and self.rule in ("", rule)
-        )
-
 
 class Baseline:
-    """Give it each case with `passed` or `failed`, then ask what no longer holds."""
+    """Give it each case with `passed` or `saw`, then ask what no longer holds."""
 
     def __init__(self, entries: Iterable[Entry] = (), path: Path | None = None) -> None:
         self.path = path
-        self._entries = list(entries)
-        self._exact: dict[str, list[Entry]] = {}
-        self._patterns: list[tuple[re.Pattern[str], Entry]] = []
-        for entry in self._entries:
-            if "*" in entry.case:
-                self._patterns.append((_pattern(entry.case), entry))
-            else:
-                self._exact.setdefault(entry.case, []).append(entry)
-        self._matched: set[Entry] = set()
-        self._passes: dict[Entry, tuple[str, int]] = {}  # the first case, and how many
+        self._findings: dict[str, FindingEntry] = {}
+        self._cases: list[CaseEntry] = []
+        self._exact: dict[str, list[CaseEntry]] = {}
+        self._patterns: list[tuple[re.Pattern[str], CaseEntry]] = []
+        for entry in entries:
+            self._index(entry)
+        self._examples = {entry.example for entry in self._findings.values() if entry.example}
+        self._examples_passed: set[str] = set()
+        self._seen: dict[str, FindingEntry] = {}  # as this job would write each
+        self._unlisted: Counter[str] = Counter()  # the cases of each unsupported feature
+        self._has_runs = False
+        self._matched: set[CaseEntry] = set()
+        self._passes: dict[CaseEntry, tuple[str, int]] = {}  # the first case, and how many
 
     @classmethod
-    def load(cls, path: Path | None) -> "Baseline":
-        """The baseline in a file; an empty one for None."""
-        if path is None:
-            return cls()
-        document = read_json(path)
-        if not isinstance(document, dict) or not isinstance(document.get("known"), list):
-            raise InputError(f'{path}: expected {{"known": [{{"case": ..., "reason": ...}}]}}')
-        items = document["known"]
-        if problems := [
-            f"{path}: known[{index}]: {problem}"
-            for index, item in enumerate(items)
-            for problem in _entry_problems(item)
-        ]:
-            raise InputError(*problems)
-        return cls((Entry(**{k: item[k] for k in _KEYS if k in item}) for item in items), path)
+    def load(cls, path: Path) -> "Baseline":
+        return cls(read_entries(path), path)
 
-    def passed(self, case: str) -> None:
-        for entry in self._find(case):
-            first, count = self._passes.get(entry, (case, 0))
+    def _index(self, entry: Entry) -> None:
+        if isinstance(entry, FindingEntry):
+            self._findings[entry.id] = entry
+            return
+        self._cases.append(entry)
+        if "*" in entry.case:
+            self._patterns.append((_pattern(entry.case), entry))
+        else:
+            self._exact.setdefault(entry.case, []).append(entry)
+
+    @property
+    def excuses_crashes(self) -> bool:
+        by_id = any(re.search("/(hangs|crashes)/", id) for id in self._findings)
+        return by_id or any(entry.outcome == "error" for entry in self._cases)
+
+    def passed(self, case: Case) -> bool:
+        """Returns whether the case is the example of an entry."""
+        for entry in self._by_case(case.key):
+            first, count = self._passes.get(entry, (case.key, 0))
             self._passes[entry] = first, count + 1
+        if case.example in self._examples:
+            self._examples_passed.add(case.example)
+        return case.example in self._examples
 
-    def failed(self, case: str, outcome: str, blame: str = "", rule: str = "") -> str | None:
-        """The reason, if this failure is known."""
-        return next((e.reason for e in self._find(case) if e.excuses(outcome, blame, rule)), None)
+    def saw(self, case: Case, sighting: Sighting) -> str:
+        """The reason, if the baseline lists this problem."""
+        id, symptom = sighting.identity.id, sighting.identity.symptom
+        unsupported = sighting.verdict not in FAILING
+        reason = ""
+        entry = self._findings.get(id)
+        if entry and (not entry.symptoms or not symptom or symptom in entry.symptoms):
+            reason = entry.reason
+        for listed in self._by_case(case.key):
+            if not unsupported and listed.excuses(sighting.outcome, sighting.blame, sighting.rule):
+                reason = reason or listed.reason
+        if unsupported and not reason:
+            self._unlisted[id] += 1
+        seen = self._seen.get(id) or FindingEntry(id, "", case.example, (), unsupported)
+        symptoms = {*seen.symptoms, symptom} - {""}
+        self._seen[id] = replace(
+            seen, reason=seen.reason or reason, symptoms=tuple(sorted(symptoms))
+        )
+        return reason
 
-    def unexpected_passes(self) -> list[str]:
-        return [
-            f"{self.path}: {case} passed{f', like {count - 1} more' if count > 1 else ''}, "
-            f"but is listed as failing ({entry.reason})"
-            for entry, (case, count) in self._passes.items()
-        ]
+    def still_shows(self, id: str) -> None:
+        """A repetition of the entry's example has shown its finding after all."""
+        self._seen.setdefault(id, self._findings[id])
 
-    def unmatched(self, cases: Iterable[str] = ()) -> list[str]:
-        """A line for each entry that matches no case.
+    def stale(self) -> list[FindingEntry]:
+        """The entries whose example passed, and whose finding no other case showed."""
+        return [entry for entry in self._unseen() if entry.example in self._examples_passed]
 
-        `cases` are those of the whole job, of which some may have had no verdict here: they were
-        skipped, filtered out, or belong to another shard.
+    def _unseen(self) -> list[FindingEntry]:
+        return [entry for entry in self._findings.values() if entry.id not in self._seen]
+
+    def problems(self, cases: Iterable[str] | None) -> Iterator[str]:
+        """What fails the job. See `unmatched` for `cases`."""
+        for id, count in self._unlisted.items():
+            yield (
+                f"{self.path}: {id} is unsupported in {count:,} case{'s' if count > 1 else ''}, but"
+                " is not listed. If that is as it should be, add it with --write-baseline"
+            )
+        for entry in self.stale():
+            state = "unsupported" if entry.unsupported else "failing"
+            yield (
+                f"{self.path}: {entry.example} passed, but is listed as {state} ({entry.reason})."
+                f" Delete {entry.id}, or use --write-baseline"
+            )
+        for listed, (case, count) in self._passes.items():
+            more = f", like {count - 1} more" if count > 1 else ""
+            yield f"{self.path}: {case} passed{more}, but is listed as failing ({listed.reason})"
+        for listed in self.unmatched(cases):
+            yield f"{self.path}: {listed.case} matches no case"
+
+    def notes(self) -> Iterator[str]:
+        """For a job that tries everything: the entries on which it has nothing to say."""
+        for entry in self._unseen():
+            if entry.example not in self._examples_passed:
+                yield f"{self.path}: {entry.id} did not show. If it is fixed, delete its entry"
+
+    def unmatched(self, cases: Iterable[str] | None) -> list[CaseEntry]:
+        """The entries by case that match none.
+
+        `cases` are all that the entries may name, of which some had no verdict here: they were
+        skipped, filtered out, or belong to another shard. None if they cannot be listed.
         """
-        everything = len(set(self._entries))
-        for case in cases:
-            if len(self._matched) == everything:
-                break
-            self._find(case)
-        stale = [entry for entry in self._entries if entry not in self._matched]
-        return [f"{self.path}: {entry.case} matches no case" for entry in stale]
+        if cases is None:
+            return []
+        everything, remaining = len(set(self._cases)), iter(cases)
+        while len(self._matched) < everything and (case := next(remaining, None)):
+            self._by_case(case)
+        left = [entry for entry in self._cases if entry not in self._matched]
+        # A trial's key has four parts. A job of faults alone cannot know the keys of runs.
+        return [entry for entry in left if self._has_runs or entry.case.count("/") < 4]
 
-    def _find(self, case: str) -> list[Entry]:
-        found = [*self._exact.get(case, ()), *(e for p, e in self._patterns if p.fullmatch(case))]
+    def updated(self, findings: Findings, cases: Iterable[str] | None, whole: bool) -> list[Entry]:
+        """The entries that hold after this job. It keeps those on which it has no evidence.
+
+        A `whole` job tries everything, so it replaces what it can and does not add to it.
+        """
+        tried = set(self._matched)
+        obsolete = {*self._cases} if whole else {*tried, *self.unmatched(cases)}
+        entries: list[Entry] = [entry for entry in self._cases if entry not in obsolete]
+        stale = self.stale()
+        entries += [entry for entry in self._unseen() if entry not in stale]
+        for id, seen in self._seen.items():
+            old = self._findings.get(id)
+            if old is None:
+                message = findings[id].message if id in findings else ""
+                entries.append(replace(seen, reason=seen.reason or _shorten(message) or id))
+                continue
+            symptoms = set(seen.symptoms) if whole else {*old.symptoms, *seen.symptoms}
+            outdated = whole or old.example in self._examples_passed
+            example = seen.example if old.example and outdated else old.example
+            entries.append(
+                replace(
+                    old, example=example, symptoms=tuple(sorted(symptoms)) if old.symptoms else ()
+                )
+            )
+        return entries
+
+    def _by_case(self, key: str) -> list[CaseEntry]:
+        if not key:
+            return []
+        self._has_runs |= key.count("/") >= 4
+        found = [*self._exact.get(key, ()), *(e for p, e in self._patterns if p.fullmatch(key))]
         self._matched.update(found)
         return found
 
 
-class BaselineWriter:
-    """Collects failures for a new baseline. The reasons in an existing file carry over."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._old = Baseline.load(path if path.is_file() and path.stat().st_size else None)
-        self._entries: dict[Entry, None] = {}
-
-    def failed(self, case: str, outcome: str, reason: str, blame: str = "", rule: str = "") -> None:
-        reason = self._old.failed(case, outcome, blame, rule) or reason or outcome
-        self._entries[Entry(case, reason, outcome, blame, rule)] = None
-
-    def save(self) -> None:
-        """Replace the file in one step, so that a full disk costs nobody their reasons."""
-        lines = [
-            "    " + json.dumps({k: v for k, v in vars(entry).items() if v})
-            for entry in self._entries
-        ]
-        text = '{\n  "known": [\n' + ",\n".join(lines) + "\n" * bool(lines) + "  ]\n}\n"
-        if self._path.exists() and not self._path.is_file():
-            self._path.write_text(text)  # a device or a pipe
-            return
-        target = self._path.resolve()
-        draft = target.with_name(f".{target.name}.{os.getpid()}")
-        try:
-            draft.write_text(text)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+def _shorten(text: str) -> str:
+    return text if len(text) <= _REASON_WIDTH else text[: _REASON_WIDTH - 3] + "..."
 
 
 def _pattern(case: str) -> re.Pattern[str]:
     # Atomic groups keep a pattern with many stars from backtracking without end.
     first, *middle, last = map(re.escape, case.split("*"))
     return re.compile(first + "".join(f"(?>.*?{part})" for part in middle) + f".*{last}", re.DOTALL)
-
-
-def _entry_problems(item: Any) -> list[str]:
-    if not isinstance(item, dict):
-        return ["expected an object with a case and a reason"]
-    return [
-        *(
-            f"unknown key {key!r}; the keys are {', '.join(_KEYS)}"
-            for key in item
-            if key not in (*_KEYS, "comment")
-        ),
-        *(f"{key} must be text" for key in _KEYS if not isinstance(item.get(key, ""), str)),
-        *(f"it needs a {key}" for key in ("case", "reason") if item.get(key, "") == ""),
-    ]

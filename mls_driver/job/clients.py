@@ -1,16 +1,17 @@
 """From the client options to live clients, and back to no child process."""
 
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mls_driver.cli.exits import uninterrupted
 from mls_driver.clients.base import Absent, Client
 from mls_driver.clients.profiles import Profiles
-from mls_driver.clients.spec import BUILTIN, ClientSpec
+from mls_driver.clients.spec import BUILTIN, DEFAULT_TIMEOUT, ClientSpec
 from mls_driver.errors import InputError
-from mls_driver.job.parallel import cores
+from mls_driver.job.signals import uninterrupted
+from mls_driver.job.workers import cores
 from mls_driver.script.values import suggest
 
 MAX_COPIES = 4
@@ -18,16 +19,16 @@ MAX_COPIES = 4
 
 @dataclass(frozen=True)
 class ClientSetup:
-    """The values of `client_options`."""
+    """The clients as the user names them, and how to treat their servers."""
 
-    clients: Sequence[str]
-    launches: Sequence[str]
-    optional: Sequence[str]
-    profiles: Sequence[Path]
-    timeout: float
-    connect_timeout: float | None
-    copies: int | None
-    logs: Path | None
+    clients: Sequence[str] = ()
+    launches: Sequence[str] = ()
+    optional: Sequence[str] = ()
+    profiles: Sequence[Path] = ()
+    timeout: float = DEFAULT_TIMEOUT
+    connect_timeout: float | None = None
+    copies: int | None = None
+    logs: Path | None = None
 
     @property
     def named(self) -> bool:
@@ -52,7 +53,7 @@ class ClientSetup:
     def open(self, specs: Sequence[ClientSpec]) -> Iterator[dict[str, Client]]:
         """The clients by label, in the order given. Raises InputError if one cannot be reached."""
         profiles = Profiles(self.profiles)
-        clients = {spec.label: _embedded(spec) for spec in specs if spec.builtin}
+        clients = {spec.label: embedded(spec) for spec in specs if spec.builtin}
         with ExitStack() as stack:
             if outside := [spec for spec in specs if not spec.builtin]:
                 clients |= stack.enter_context(self._connect(outside, profiles))
@@ -68,7 +69,10 @@ class ClientSetup:
         if self.logs:
             self.logs.mkdir(parents=True, exist_ok=True)
         copies = self.copies or min(cores(), MAX_COPIES)
-        settings = Settings(profiles, self.timeout, self.connect_timeout, self.logs, copies)
+        folder = tempfile.TemporaryDirectory(prefix="mls-driver-", ignore_cleanup_errors=True)
+        settings = Settings(
+            profiles, folder.name, self.timeout, self.connect_timeout, self.logs, copies
+        )
         pools = connect(specs, settings)
         try:
             trouble = start_all(pools.values())
@@ -91,6 +95,7 @@ class ClientSetup:
             with uninterrupted():
                 for pool in pools.values():
                     pool.close()
+                folder.cleanup()
 
 
 def bug_list() -> list[str]:
@@ -104,7 +109,7 @@ def bug_list() -> list[str]:
     ]
 
 
-def _embedded(spec: ClientSpec) -> Client:
+def embedded(spec: ClientSpec) -> Client:
     from mls_driver.clients.embedded import Embedded
 
     if spec.spec == BUILTIN:

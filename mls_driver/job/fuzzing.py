@@ -3,31 +3,35 @@
 import hashlib
 import json
 import re
-import time
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
+from pathlib import Path
 from random import Random
 
 from mls_driver.clients.base import Client
 from mls_driver.explore.generate import NAMES, Scenarios
 from mls_driver.explore.moves import SIGNER
-from mls_driver.explore.shrink import smaller, up_to
+from mls_driver.explore.shrink import shrink, up_to
 from mls_driver.explore.world import World
-from mls_driver.job.parallel import cores, map_processes, map_threads
-from mls_driver.job.perform import Outcome, perform
-from mls_driver.job.summary import FAILING, Summary, cause_of
+from mls_driver.job.perform import Outcome, RunTask
+from mls_driver.job.summary import Summary
+from mls_driver.job.task import Attempt
+from mls_driver.job.work import Item, Sink
 from mls_driver.run.case import Options, Run
 from mls_driver.run.plan import Handshake
 from mls_driver.script.load import load_document
+from mls_driver.transcript.findings import identify, parts
+from mls_driver.transcript.records import FAILING, Record
 
-SHRINK_SECONDS = 30.0
-_BATCH_A_CORE = 32  # makes the cost of forking small
+SCRIPT_COST = 30  # of a random script, in steps
 
 
 @dataclass(frozen=True)
-class Case:
+class Drawn:
+    """A random script, and how it is to be run."""
+
     world: World
     suite: int
     handshake: Handshake
@@ -44,141 +48,145 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Trial:
-    case: Case
-    outcome: Outcome
-    cause: tuple[str, ...]  # empty unless it failed
+class Shrunk:
+    """A finding, as the smallest script that was seen to show it."""
 
-
-@dataclass(frozen=True)
-class Finding:
-    case: Case
+    id: str
+    drawn: Drawn
     outcome: Outcome
-    original: Case
+    result: Record  # the part of the outcome's result that is this finding
+    original: Drawn
     repeats: bool  # whether it failed in the same way a second time
 
     @property
     def name(self) -> str:
         """Fit for a file, and different for different findings."""
-        run, result = self.outcome.run, self.outcome.result
+        result = self.result
         words = re.findall(r"[A-Za-z0-9]+", result.get("rule") or result["verdict"])
-        identity = str((self.case.identity(), cause_of(run, result))).encode()
+        identity = str((self.drawn.identity(), self.id)).encode()
         return "-".join([*words, hashlib.sha256(identity).hexdigest()[:6]])
 
     def file(self, rerun: str) -> str:
         """The text of a script file, with one step a line."""
-        comment = json.dumps([self.outcome.result.get("message", ""), rerun])
-        steps = ",\n".join(f"    {json.dumps(step)}" for step in self.case.world.steps)
+        comment = json.dumps([self.result.get("message", ""), rerun])
+        steps = ",\n".join(f"    {json.dumps(step)}" for step in self.drawn.world.steps)
         return f'{{\n  "comment": {comment},\n  "scripts": {{"{self.name}": [\n{steps}\n  ]}}\n}}\n'
 
 
-class Fuzzer:
+@dataclass
+class _DrawnItem(Item):
+    number: int
+    drawn: Drawn
+    options: Options
+    baseline: Path | None = None
+
+    def do(self, attempt: Attempt) -> Sequence[Outcome]:
+        return [attempt(RunTask(self.drawn.run(self.number), self.options))]
+
+
+class Fuzzer(Sink):
+    """Gives the items of a search, and as a sink shrinks each finding that no baseline lists.
+
+    With no `suites`, it uses those that two of the clients share, if there are any.
+    """
+
     def __init__(
         self,
         clients: Mapping[str, Client],
         suites: Sequence[int],
         handshakes: Sequence[Handshake],
         options: Options,
+        show: Callable[[Shrunk], None],
     ) -> None:
-        """With no `suites`, it uses those that two of the clients share, if there are any."""
         self.clients, self.handshakes, self.options = clients, handshakes, options
         offered = {suite for client in clients.values() for suite in client.suites}
         shared = {suite for suite in offered if len(self._pool(suite)) > 1}
         self.suites = sorted(offered.intersection(suites) if suites else shared or offered)
-        self._scenarios = Scenarios(options.seed)
-        self.summary = Summary()
-        self._causes: set[tuple[str, ...]] = set()
+        self._show = show
+        self._names: Mapping[str, str] = {}
+        self._seen: set[str] = set()
+        self._new: list[Shrunk] = []
 
-    def explore(
-        self,
-        runs: int | None,
-        seconds: float | None,
-        jobs: int | None,
-        shard: tuple[int, int] = (1, 1),
-        record: Callable[[Outcome], None] = lambda outcome: None,
-    ) -> Generator[Finding | None, None, None]:
-        """For each scenario, a finding if it failed in a new way. `record` sees each."""
-        deadline = time.monotonic() + (seconds or float("inf"))
-        cases = islice(
-            enumerate(self._cases() if self.suites else ()), shard[0] - 1, runs, shard[1]
-        )
-        in_process = all(client.in_process for client in self.clients.values())
-        jobs = jobs or cores() * (1 if in_process else 2)
-        spread = map_processes if in_process else map_threads
-        # In batches, so that the servers are left to the shrinker while it works.
-        while batch := list(islice(cases, jobs * (_BATCH_A_CORE if in_process else 2))):
-            failures = []
-            with closing(spread(lambda item: self._try(*item), batch, jobs)) as trials:
-                for trial in trials:
-                    outcome = trial.outcome
-                    record(outcome)
-                    self.summary.add(outcome.run, outcome.result, outcome.incidents)
-                    # Skipped before any step: a server is down for good.
-                    if outcome.result["verdict"] == "skip" and "step" not in outcome.result:
-                        self.summary.stopped = outcome.result["message"]
-                    if trial.cause and trial.cause not in self._causes:
-                        self._causes.add(trial.cause)
-                        failures.append(trial)
-                    else:
-                        yield None
-                    if time.monotonic() > deadline:
-                        break
-            yield from map(self._shrink, failures)
-            if self.summary.stopped or time.monotonic() > deadline:
-                return
+    def items(
+        self, runs: int | None, shard: tuple[int, int] = (1, 1), baseline: Path | None = None
+    ) -> Iterator[Item]:
+        numbered = enumerate(self._draw() if self.suites else ())
+        for number, drawn in islice(numbered, shard[0] - 1, runs, shard[1]):
+            yield _DrawnItem(number, drawn, self.options, baseline)
+
+    def add(self, item: Item, outcome: Outcome, summary: Summary) -> None:
+        assert isinstance(item, _DrawnItem)
+        self._names = summary.findings.names
+        for id, part in self._failures(outcome).items():
+            if id not in self._seen:
+                self._seen.add(id)
+                self._new.append(Shrunk(id, item.drawn, outcome, part, item.drawn, repeats=False))
+
+    def follow_up(self, item: Item) -> Callable[[Attempt], None] | None:
+        new, self._new = self._new, []
+        return partial(self._shrink_and_show, new) if new else None
+
+    def _shrink_and_show(self, failures: Sequence[Shrunk], attempt: Attempt) -> None:
+        for failure in failures:
+            self._show(self._shrink(failure, attempt))
+
+    def _failures(self, outcome: Outcome) -> dict[str, Record]:
+        """Those that no baseline lists, by the id of their finding."""
+        return {
+            identify(outcome.run, part, self._names).id: part
+            for part in parts(outcome.result)
+            if part["verdict"] in FAILING and "known" not in part
+        }
 
     def _pool(self, suite: int) -> list[str]:
         return [label for label, client in self.clients.items() if suite in client.suites]
 
-    def _cases(self) -> Iterator[Case]:
-        random = Random(f"cast/{self.options.seed}")
+    def _draw(self) -> Iterator[Drawn]:
+        scenarios, random = Scenarios(self.options.seed), Random(f"cast/{self.options.seed}")
         while True:
             # Few bugs depend on the suite, and the first is as a rule the fastest.
             suite = random.choice(self.suites) if random.random() < 0.5 else self.suites[0]
             pool = self._pool(suite)
             cast = {name: random.choice(pool) for name in (*NAMES, SIGNER)}
-            yield Case(self._scenarios.draw(), suite, random.choice(self.handshakes), cast)
+            yield Drawn(scenarios.draw(), suite, random.choice(self.handshakes), cast)
 
-    def _try(self, number: int, case: Case) -> Trial:
-        outcome = perform(case.run(number), self.clients, self.options)
-        failed = outcome.result["verdict"] in FAILING
-        return Trial(case, outcome, cause_of(outcome.run, outcome.result) if failed else ())
+    def _shrink(self, failure: Shrunk, attempt: Attempt) -> Shrunk:
+        best = failure
 
-    def _shrink(self, failure: Trial) -> Finding:
-        deadline = time.monotonic() + SHRINK_SECONDS
-        best, tried = failure, set()
-        # After a gain, go on from the same place in the list: what came before has just been
-        # tried on nearly the same case. A round with no gain is the last.
-        place, gained = 0, False
-        candidates = list(self._simpler(best))
-        while time.monotonic() < deadline and (place < len(candidates) or gained):
-            if place >= len(candidates):
-                place, gained = 0, False
-            candidate = candidates[place]
-            if (key := candidate.identity()) not in tried:
-                tried.add(key)
-                if (trial := self._try(0, candidate)).cause == failure.cause:
-                    best, gained = trial, True
-                    candidates = list(self._simpler(best))
-                    continue
-            place += 1
-        return Finding(best.case, best.outcome, failure.case, repeats=best is not failure)
+        def failing_step(drawn: Drawn) -> int | None:
+            """Keeps the script if it shows the finding."""
+            nonlocal best
+            outcome = attempt(RunTask(drawn.run(0), self.options))
+            outcome.steps.discard()
+            if part := self._failures(outcome).get(failure.id):
+                best = replace(best, drawn=drawn, outcome=outcome, result=part, repeats=True)
+                return _step_of(part, drawn)
+            return None
 
-    def _simpler(self, failure: Trial) -> Iterator[Case]:
-        case, step = failure.case, failure.outcome.result.get("step")
-        # This is the first trial, so it also shows whether the failure repeats.
-        yield case if step is None else replace(case, world=up_to(case.world, step))
-        actors = failure.outcome.run["actors"]
+        def cut() -> Drawn:
+            return replace(
+                best.drawn, world=up_to(best.drawn.world, _step_of(best.result, best.drawn))
+            )
+
+        if failing_step(cut()) is None:
+            return failure
+        if set(best.outcome.run["actors"].values()) <= set(self._pool(self.suites[0])):
+            failing_step(replace(best.drawn, suite=self.suites[0]))
+        shrink(best.drawn.world, lambda world: failing_step(replace(best.drawn, world=world)))
+        failing_step(cut())
+        failing_step(replace(best.drawn, handshake=self.handshakes[0]))
+        # Then one client for all, or else fewer actors on any but the one that plays the most.
+        actors: dict[str, str] = best.outcome.run["actors"]
         labels = [label for label in self.clients if label in actors.values()]
-        if self.suites[0] < case.suite and set(labels) <= set(self._pool(self.suites[0])):
-            yield replace(case, suite=self.suites[0])
-        for world in smaller(case.world):
-            yield replace(case, world=world)
-        if case.handshake != self.handshakes[0]:
-            yield replace(case, handshake=self.handshakes[0])
-        # Then fewer clients, and fewer actors on any but the one that plays the most.
-        if len(labels) > 1:
-            yield from (replace(case, cast=dict.fromkeys(actors, label)) for label in labels)
-            main = max(labels, key=list(actors.values()).count)
-            for actor in (actor for actor, label in actors.items() if label != main):
-                yield replace(case, cast=actors | {actor: main})
+        for label in labels:
+            if failing_step(replace(best.drawn, cast=dict.fromkeys(actors, label))) is not None:
+                return best
+        main = max(labels, key=list(actors.values()).count)
+        for actor in (actor for actor, label in actors.items() if label != main):
+            failing_step(replace(best.drawn, cast=best.outcome.run["actors"] | {actor: main}))
+        return best
+
+
+def _step_of(result: Record, drawn: Drawn) -> int:
+    step: int | None = result.get("step")
+    return len(drawn.world.steps) - 1 if step is None else step

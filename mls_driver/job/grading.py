@@ -1,36 +1,18 @@
-"""From cells to records: verdicts, the baseline, the majority and what fails the job."""
+"""From the trials of a fault to its record for each client, with what the majority did."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import product
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from mls_driver.faults.catalogue import FAULTS
-from mls_driver.faults.fault import Fault
-from mls_driver.faults.trial import Result, Setting
-from mls_driver.job.baseline import Baseline, BaselineWriter
-from mls_driver.job.summary import FAILING, Summary
-from mls_driver.job.trials import HANDSHAKES, Cell
-from mls_driver.mls.rules import Level
-from mls_driver.mls.suites import SUITES
-from mls_driver.transcript.records import Record, Verdict
-from mls_driver.transcript.rerun import client_words, shell_line
+from mls_driver.transcript.findings import identify
+from mls_driver.transcript.records import FAILING, Record
 
 # What each outcome says on the question of whether the message is valid.
 _VOTES = {"accepted": "accepted", "rejected": "rejected", "damaged": "rejected"}
-
-
-def describe(fault: Fault) -> Record:
-    """A fault's entry in the catalogue."""
-    return {
-        "fault": fault.id,
-        "rule": fault.rule.id,
-        "section": fault.section,
-        "level": fault.level.value,
-        "kind": fault.kind,
-        "summary": fault.summary,
-        "expected": fault.expected,
-        **({"reason": fault.reason} if fault.reason else {}),
-    }
+# What a cell keeps of a trial that shows another problem than its gravest one.
+_DIAGNOSIS = (
+    *("outcome", "verdict", "suite", "handshake", "message", "rpc", "said", "limit"),
+    *("defect", "rule", "section", "known", "log", "rerun"),
+)
 
 
 def majority(expected: str, outcomes: Iterable[str]) -> str | None:
@@ -43,128 +25,54 @@ def majority(expected: str, outcomes: Iterable[str]) -> str | None:
     return leader if 2 * count > votes.total() else None
 
 
-def _key(fault_id: str, setting: Setting, label: str) -> str:
-    return f"{fault_id}/{setting.suite}/{setting.handshake}/{label}"
-
-
-class Grader:
-    def __init__(
-        self,
-        header: Record,
-        voters: Iterable[str],
-        options: Sequence[str],
-        baseline: Baseline,
-        writer: BaselineWriter | None = None,
-    ) -> None:
-        """`voters` are the outside clients: every built-in one is the embedded client again.
-
-        `options` are the words that each rerun command ends with.
-        """
-        self.summary = Summary()
-        self._header, self._voters, self._options = header, set(voters), options
-        self._strict = header["strict"]
-        self._baseline, self._writer = baseline, writer
-        self._down: dict[str, None] = {}
-        self._tried: set[str] = set()
-        self._counted: set[str] = set()
-
-    def row(self, fault: Fault, cells: Mapping[str, Cell]) -> list[Record]:
-        records = [self._record(fault, label, cell) for label, cell in cells.items()]
-        votes = [record for record in records if record["client"] in self._voters]
-        most = majority(fault.expected, (record["outcome"] for record in votes))
-        against = [r for r in votes if _VOTES.get(r["outcome"]) == most != fault.expected]
-        if most and not fault.reason and any("known" not in record for record in against):
-            self.summary.problems.append(
-                f"{fault.id}: the majority {most} it, the embedded client {fault.expected} it, "
-                "and the catalogue gives no reason"
-            )
-        for record, cell in zip(records, cells.values(), strict=True):
-            record["majority"] = most
-            run = {"config": "faults", "script": fault.id, "actors": {}}
-            self.summary.add(run, record, cell.incidents)
-            if cell.down:
-                self._down[cell.skipped] = None
-            if cell.trials:
-                self._tried.add(record["client"])
-            if record["verdict"] not in ("unsupported", "skip"):
-                self._counted.add(record["client"])
+def grade(cells: Sequence[Collection[Record]], clients: Mapping[str, Record]) -> list[Record]:
+    """A record for each cell, given those of its trials. `clients` is the header's."""
+    records = [_cell(trials) for trials in cells]
+    if all("majority" in record for record in records):  # they come from a recording
         return records
+    outcomes = (record["outcome"] for record in voters(records, clients))
+    most = majority(records[0]["expected"], outcomes)
+    return [record | {"majority": most} for record in records]
 
-    def finish(self) -> None:
-        """Adds what only the whole matrix shows, and writes the new baseline."""
-        summary = self.summary
-        if summary.stopped:
-            if self._writer:
-                summary.problems.append("The job is incomplete, so no baseline was written.")
-            return
-        summary.problems += self._down
-        # A few chosen faults may all be beyond a sound client. A shard samples the whole catalogue.
-        if self._header["plan"].keys() <= {"shard"}:
-            idle = sorted(self._tried - self._counted)
-            summary.problems += [f"{label} accepted no valid control" for label in idle]
-        settings = [Setting(*pair) for pair in product(SUITES, HANDSHAKES)]
-        cases = (_key(*case) for case in product(FAULTS, settings, self._header["clients"]))
-        summary.problems += self._baseline.unexpected_passes()
-        summary.problems += self._baseline.unmatched(cases)
-        if self._writer:
-            self._writer.save()
 
-    def _verdict(self, fault: Fault, result: Result) -> Verdict:
-        if result.broke:
-            return "error"
-        if result.outcome == "unsupported":
-            return "unsupported"
-        binding = fault.level is Level.MUST or self._strict
-        return "fail" if binding and result.outcome != fault.expected else "pass"
+def voters(records: Iterable[Record], clients: Mapping[str, Record]) -> list[Record]:
+    """Only outside clients vote, as every other is the embedded client again."""
+    return [r for r in records if clients[r["client"]].get("spec", "").split(":")[0] != "builtin"]
 
-    def _excuse(self, fault: Fault, label: str, setting: Setting, result: Result) -> str | None:
-        """Tells the baselines of a trial. Returns the reason, if it is a known failure."""
-        key, verdict = _key(fault.id, setting, label), self._verdict(fault, result)
-        if result.outcome == fault.expected:
-            self._baseline.passed(key)
-        if verdict not in FAILING:
-            return None
-        outcome = "error" if verdict == "error" else result.outcome
-        known = self._baseline.failed(key, outcome, label, fault.rule.id)
-        if self._writer:
-            self._writer.failed(key, outcome, known or fault.summary)
-        return known
 
-    def _record(self, fault: Fault, label: str, cell: Cell) -> Record:
-        """A cell shows its worst trial, and a new failure is worse than a known one."""
-        record = {"type": "fault", **describe(fault), "client": label}
-        if not cell.trials:
-            return record | {"outcome": "skip", "verdict": "skip", "message": cell.skipped}
-        known = {s: self._excuse(fault, label, s, result) for s, result in cell.trials.items()}
+def dissenters(records: Sequence[Record], clients: Mapping[str, Record]) -> list[Record]:
+    """The records that make a majority against the embedded client."""
+    most = records[0]["majority"]
+    if most in (None, records[0]["expected"]):
+        return []
+    return [record for record in voters(records, clients) if _VOTES.get(record["outcome"]) == most]
 
-        def gravity(setting: Setting) -> tuple[bool, ...]:
-            result = cell.trials[setting]
-            verdict = self._verdict(fault, result)
-            counts = verdict != "unsupported"
-            new = verdict in FAILING and not known[setting]
-            return new, result.broke, counts, result.outcome != fault.expected
 
-        worst = max(cell.trials, key=gravity)
-        result = cell.trials[worst]
-        trials: dict[str, list[str]] = {}
-        for setting, each in cell.trials.items():
-            trials.setdefault(each.outcome, []).append(f"{setting.suite}/{setting.handshake}")
-        details = {
-            "message": result.message,
-            "known": known[worst],
-            "log": result.log,
-            "packet": result.packet.hex(),
-        }
-        return record | {
-            "outcome": result.outcome,
-            "verdict": self._verdict(fault, result),
-            **worst._asdict(),
-            "trials": trials,
-            **{key: value for key, value in details.items() if value},
-            "rerun": self._rerun(fault, label, worst),
-        }
+def _cell(trials: Collection[Record]) -> Record:
+    """A cell shows its gravest trial, and lists any other problem under `others`."""
+    worst, *rest = sorted(trials, key=_gravity, reverse=True)
+    if "suite" not in worst or "trials" in worst:
+        return worst
+    settings: dict[str, list[str]] = {}
+    for trial in trials:
+        settings.setdefault(trial["outcome"], []).append(f"{trial['suite']}/{trial['handshake']}")
+    shown, others = {identify(worst, worst, {})}, []
+    for trial in rest:
+        identity = identify(trial, trial, {})
+        if trial["verdict"] not in ("pass", "skip") and identity not in shown:
+            shown.add(identity)
+            others.append({key: trial[key] for key in _DIAGNOSIS if key in trial})
+    return worst | {"trials": settings} | ({"others": others} if others else {})
 
-    def _rerun(self, fault: Fault, label: str, setting: Setting) -> str:
-        words = ["mls-driver", "faults", "--fault", fault.id, "--suite", str(setting.suite)]
-        words += ["--handshake", setting.handshake, *client_words(self._header, [label])]
-        return shell_line([*words, *self._options])
+
+def _gravity(trial: Record) -> tuple[bool, ...]:
+    """A new failure is graver than a known one."""
+    verdict = trial["verdict"]
+    return (
+        verdict in FAILING and "known" not in trial,
+        verdict == "error",
+        verdict == "fail",
+        verdict == "pass",
+        verdict == "unsupported",
+        trial["outcome"] != trial["expected"],
+    )

@@ -5,9 +5,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from mls_driver.cli.options import DEFAULT_TIMEOUT
 from mls_driver.clients.base import Client
-from mls_driver.clients.spec import BUILTIN, ClientSpec
+from mls_driver.clients.spec import BUILTIN, DEFAULT_TIMEOUT, ClientSpec
 from mls_driver.errors import InputError
 from mls_driver.job.clients import ClientSetup
 from mls_driver.run.case import Options
@@ -59,7 +58,7 @@ class Workload:
         self.notes: dict[str, None] = {}
         self._baseline = baseline
         self._named = {spec.label: spec for spec in setup.specs()} if setup.named else {}
-        self._specs: dict[str, ClientSpec] = {}
+        self.specs: dict[str, ClientSpec] = {}
         for source in load_sources(files, shorthands):
             if isinstance(source, Harness):
                 self._add_harness(source)
@@ -80,42 +79,32 @@ class Workload:
         )
 
     @property
+    def baselines(self) -> list[Path]:
+        return list(dict.fromkeys(job.baseline for job in self.jobs if job.baseline))
+
+    @property
     def inputs(self) -> list[str | Path]:
         """The files that no output may overwrite."""
-        baselines = [job.baseline for job in self.jobs if job.baseline]
-        return [*self.files, *{s.path for s in self.scripts}, *self.setup.profiles, *baselines]
+        paths = {script.path for script in self.scripts}
+        return [*self.files, *paths, *self.setup.profiles, *self.baselines]
 
     @property
     def harness_launches(self) -> bool:
-        return any(spec.launch and label not in self._named for label, spec in self._specs.items())
+        return any(spec.launch and label not in self._named for label, spec in self.specs.items())
 
     @contextmanager
     def plan(self, seed: int, instead: str = FEWER_RUNS) -> Iterator[Plan]:
         """Reach the clients, and keep them for as long as the plan is in use."""
-        with self.setup.open(list(self._specs.values())) as clients:
+        with self.setup.open(list(self.specs.values())) as clients:
             plan = Plan(self.jobs, clients, self.selection, seed)
             plan.check(instead)
             yield plan
 
     def header(self, clients: Mapping[str, Client], options: Options, fail_fast: bool) -> Record:
         """Besides the clients, all that `--expect` and a rerun command need to repeat the job."""
-        settings: Record = {"referee": options.referee, "rpc": options.rpc}
-        if self.setup.timeout != DEFAULT_TIMEOUT:
-            settings["timeout"] = self.setup.timeout
-        if fail_fast:
-            settings["fail_fast"] = True
-        if self.setup.profiles:
-            settings["profiles"] = list(map(str, self.setup.profiles))
         plan = {"files": self.files, "shorthands": self.shorthands, **vars(self.selection)}
         plan["clients"] = list(self._named)
-        return {
-            "type": "header",
-            "format": FORMAT,
-            "seed": options.seed,
-            "clients": {label: describe(self._specs[label], c) for label, c in clients.items()},
-            "settings": settings,
-            "plan": {key: value for key, value in plan.items() if value},
-        }
+        return header_of(self.setup, self.specs, clients, options, fail_fast, plan)
 
     def _add_file(self, file: ScriptFile) -> None:
         self.notes |= dict.fromkeys(file.notes)
@@ -167,10 +156,10 @@ class Workload:
         labels = {}
         for spec in specs:
             label = spec.label
-            while not _same(self._specs.setdefault(label, replace(spec, label=label)), spec):
+            while not _same(self.specs.setdefault(label, replace(spec, label=label)), spec):
                 label += "@" + "".join(c if c.isalnum() else "-" for c in qualifier)
             if not spec.optional:
-                self._specs[label] = replace(spec, label=label)
+                self.specs[label] = replace(spec, label=label)
             labels[spec.label] = label
         return labels
 
@@ -179,12 +168,12 @@ class Workload:
         problems = [
             f"client {label}: no configuration of the harness uses that label"
             for label in self._named
-            if label not in self._specs
+            if label not in self.specs
         ]
         problems += [
-            f"--optional {label}: the clients are {', '.join(self._specs)}"
+            f"--optional {label}: the clients are {', '.join(self.specs)}"
             for label in self.setup.optional
-            if label not in self._specs
+            if label not in self.specs
         ]
         problems += [
             f"--pin {actor}={label}: the clients are {', '.join(job.labels)}"
@@ -194,6 +183,31 @@ class Workload:
         ]
         if problems:
             raise InputError(*dict.fromkeys(problems))
+
+
+def header_of(
+    setup: ClientSetup,
+    specs: Mapping[str, ClientSpec],
+    clients: Mapping[str, Client],
+    options: Options,
+    fail_fast: bool,
+    plan: Record,
+) -> Record:
+    settings: Record = {"referee": options.referee, "rpc": options.rpc}
+    if setup.timeout != DEFAULT_TIMEOUT:
+        settings["timeout"] = setup.timeout
+    if fail_fast:
+        settings["fail_fast"] = True
+    if setup.profiles:
+        settings["profiles"] = list(map(str, setup.profiles))
+    return {
+        "type": "header",
+        "format": FORMAT,
+        "seed": options.seed,
+        "clients": {label: describe(specs[label], client) for label, client in clients.items()},
+        "settings": settings,
+        "plan": {key: value for key, value in plan.items() if value},
+    }
 
 
 def describe(spec: ClientSpec, client: Client) -> Record:

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from mls_driver.diff.contrast import MIXED, Contrast
-from mls_driver.job.summary import FAILING, Summary
-from mls_driver.report.summary import cause_lines, totals_line, trouble_lines
+from mls_driver.job.summary import Summary
+from mls_driver.report.summary import finding_lines, totals_line, trouble_lines
 from mls_driver.report.text import plural, run_title, some, tally
 from mls_driver.text import printable
-from mls_driver.transcript.records import Record
+from mls_driver.transcript.records import FAILING, Record
 
 _SCRIPTS = 8
 _CAUSES = 3
@@ -23,11 +23,10 @@ def compare_lines(
     yield from _section("Unsupported", _unsupported(summary, verbose))
     yield from _section("stateUpdate", _updates(contrast, verbose))
     yield from _section("Failing directions", _directions(contrast))
-    causes = [cause for cause in summary.causes.values() if cause.result["verdict"] in FAILING]
-    causes.sort(key=lambda cause: -cause.count)
+    causes = [finding for finding in summary.findings.ranked() if finding.case]
     shown = causes if verbose else causes[:_CAUSES]
     for cause in shown:
-        yield from cause_lines(cause, header, verbose, colour)
+        yield from finding_lines(cause, header, verbose, colour)
     if len(causes) > len(shown):
         yield from (f"{plural(len(causes) - len(shown), 'more cause')}; -v shows them.", "")
     yield from trouble_lines(summary, colour)
@@ -104,10 +103,8 @@ def _brief(counts: Counter[str]) -> str:
 
 def _unsupported(summary: Summary, verbose: bool) -> list[str]:
     lines = [
-        f"{cause.result.get('client') or '?'}, in {plural(cause.count, 'run')}: "
-        f"{cause.result.get('message', '')}"
-        for cause in sorted(summary.causes.values(), key=lambda cause: -cause.count)
-        if cause.result["verdict"] == "unsupported"
+        f"{finding.client or '?'}, in {plural(finding.cases, 'run')}: {finding.message}"
+        for finding in summary.findings.with_verdict("unsupported")
     ]
     return _cut(lines, _CAUSES + 1, verbose)
 

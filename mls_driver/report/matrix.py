@@ -2,17 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from typing import BinaryIO
 
-from mls_driver.job.summary import FAILING, Summary
-from mls_driver.report.summary import trouble_lines
-from mls_driver.report.text import log_lines, paint, plural, tally
+from mls_driver.job.summary import Summary
+from mls_driver.job.work import Sink
+from mls_driver.output import write_lines
+from mls_driver.report.summary import counts_text, finding_lines, trouble_lines
+from mls_driver.report.text import paint, plural
 from mls_driver.text import printable
-from mls_driver.transcript.records import Record
+from mls_driver.transcript.records import FAILING, OUTCOMES, Record
 
 _LEVELS = {"must": "MUST", "should": "SHOULD", "may differ": "may"}
 _VERBS = {"rejected": "reject", "accepted": "accept"}
-_OUTCOMES = ("rejected", "accepted", "damaged", "crashed", "unsupported", "skip")
 _LEGEND = "CAPITALS fail   * known   ~ differs, as the RFC allows   n/a the control failed"
+_FEW_ROWS = 60
 _MARKED_WIDTH = len("ACCEPTED*")
 
 
@@ -46,16 +49,37 @@ def _mark(cell: Record) -> str:
     return "n/a" if outcome == "unsupported" else outcome + "~" * _differs(cell)
 
 
-class TextMatrix:
-    """A line for each fault. `quiet` keeps the rows that fail, and `verbose` adds the messages."""
+class TextMatrix(Sink):
+    """A line for each fault; of many, only for those on which a client does something else.
+
+    `quiet` keeps only the rows that fail, and `verbose` shows all of them with their messages.
+    """
 
     def __init__(
-        self, header: Record, ids: Iterable[str], verbose: bool, quiet: bool, colour: bool
+        self,
+        stream: BinaryIO,
+        header: Record,
+        ids: Sequence[str],
+        verbose: bool,
+        quiet: bool,
+        colour: bool,
     ) -> None:
+        self._stream, self._shows_all = stream, verbose or len(ids) <= _FEW_ROWS
         self._labels = [printable(label) for label in header["clients"]]
-        self._widths = [max(len("fault"), *map(len, ids)), len("SHOULD reject"), len("majority")]
+        self._widths = [max(map(len, ["fault", *ids])), len("SHOULD reject"), len("majority")]
         self._widths += [max(_MARKED_WIDTH, len(label)) for label in self._labels]
         self._verbose, self._quiet, self._colour = verbose, quiet, colour
+        self._write([self._line(["fault", "receiver", "majority", *self._labels])])
+
+    def row(self, records: Sequence[Record], summary: Summary) -> None:
+        self._write(self._row_lines(records))
+
+    def end(self, summary: Summary) -> None:
+        self._write([] if self._quiet else ["", _LEGEND])
+
+    def _write(self, lines: Iterable[str]) -> None:
+        write_lines(self._stream, lines)
+        self._stream.flush()
 
     def _line(self, words: Sequence[str], verdicts: Sequence[str] = ()) -> str:
         cells = list(map(str.ljust, words, self._widths))
@@ -64,12 +88,10 @@ class TextMatrix:
                 cells[place] = paint(cells[place], verdict, self._colour)
         return "  ".join(cells).rstrip()
 
-    def head(self) -> list[str]:
-        return [self._line(["fault", "receiver", "majority", *self._labels])]
-
-    def row(self, cells: Sequence[Record]) -> Iterator[str]:
+    def _row_lines(self, cells: Sequence[Record]) -> Iterator[str]:
         first, verdicts = cells[0], [cell["verdict"] for cell in cells]
-        if self._quiet and not any(verdict in FAILING for verdict in verdicts):
+        fails = any(verdict in FAILING for verdict in verdicts)
+        if not fails and (self._quiet or not (self._shows_all or any(map(_differs, cells)))):
             return
         words = [first["fault"], _demand(first), first["majority"] or "-", *map(_mark, cells)]
         yield self._line(words, verdicts)
@@ -79,38 +101,31 @@ class TextMatrix:
                 if "message" in cell:
                     yield printable(f"    {cell['client']}: {cell['message']}")
 
-    def foot(self) -> list[str]:
-        return [] if self._quiet else ["", _LEGEND]
 
-
-class Totals:
+class Totals(Sink):
     """What the summary needs of the cells."""
 
     def __init__(self, header: Record) -> None:
-        self._seed = header["seed"]
+        self._header = header
         self._counts: dict[str, Counter[str]] = {label: Counter() for label in header["clients"]}
-        self._failures: dict[str, list[Record]] = {label: [] for label in header["clients"]}
 
-    def add(self, cell: Record) -> None:
-        counts = self._counts[cell["client"]]
-        counts[cell["outcome"]] += 1
-        counts["differ"] += _differs(cell)
-        if "known" in cell:
-            counts["known"] += 1
-        elif cell["verdict"] in FAILING:
-            counts["failing"] += 1
-            self._failures[cell["client"]].append(cell | {"packet": ""})
+    def row(self, records: Sequence[Record], summary: Summary) -> None:
+        for cell in records:
+            counts = self._counts[cell["client"]]
+            counts[cell["outcome"]] += 1
+            counts["differ"] += _differs(cell)
+            if cell["verdict"] in FAILING:
+                counts["known" if "known" in cell else "failing"] += 1
 
     def lines(self, summary: Summary, verbose: bool, colour: bool) -> Iterator[str]:
-        for label, cells in self._failures.items():
-            if cells:
-                yield printable(f"{label}: {plural(len(cells), 'failing cell')}")
-                yield from (f"    {line}" for line in _failure_lines(cells, verbose))
-                yield ""
+        """The worst finding comes last, next to the prompt."""
+        for finding in reversed(summary.findings.ranked()):
+            if finding.case and (verbose or not finding.known):
+                yield from finding_lines(finding, self._header, verbose, colour)
         yield from trouble_lines(summary, colour)
         # All the columns would not fit a terminal, so the rare ones appear when they count.
         seen = sum(self._counts.values(), Counter(("rejected", "accepted", "failing")))
-        names = [name for name in (*_OUTCOMES, "failing", "known", "differ") if seen[name]]
+        names = [name for name in (*OUTCOMES, "failing", "known", "differ") if seen[name]]
         rows = [
             (printable(label), *(str(counts[name]) for name in names))
             for label, counts in self._counts.items()
@@ -118,18 +133,4 @@ class Totals:
         yield from _table([("client", *names), *rows])
         cells_done = plural(summary.counts.total(), "cell")
         start = f"Stopped ({summary.stopped}) after {cells_done}" if summary.stopped else cells_done
-        known = f" ({summary.known:,} known)" if summary.known else ""
-        idle = "" if summary.counts["pass"] or summary.known else ". Nothing passed"
-        yield f"{start}: {tally(summary.counts, colour)}{known}{idle}. Seed {self._seed}."
-
-
-def _failure_lines(cells: Sequence[Record], verbose: bool) -> Iterator[str]:
-    rows = [(_mark(c), c["fault"], f"{c['summary']} (section {c['section']})") for c in cells]
-    for line, cell in zip(_table(rows), cells, strict=True):
-        yield line
-        if "message" in cell:
-            yield printable(f"    {cell['message'] if verbose else cell['message'][:200]}")
-        if verbose or len(cells) == 1:
-            yield from (f"    {line}" for line in log_lines(cell.get("log", "")))
-        if verbose or cell is cells[-1]:
-            yield f"    rerun  {cell['rerun']}"
+        yield f"{start}{counts_text(summary, colour)}. Seed {self._header['seed']}."

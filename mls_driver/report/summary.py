@@ -5,15 +5,16 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import TextIO
 
-from mls_driver.job.summary import FAILING, Cause, Summary
+from mls_driver.job.summary import Summary
 from mls_driver.report.text import log_lines, paint, plural, result_lines, run_title, some, tally
 from mls_driver.run.plan import Plan, approximate
 from mls_driver.text import printable
-from mls_driver.transcript.records import Record
-from mls_driver.transcript.rerun import rerun_command
+from mls_driver.transcript.findings import Finding
+from mls_driver.transcript.records import FAILING, Record
+from mls_driver.transcript.rerun import finding_command
 
-_ORDER = ("skip", "unsupported", "error", "fail")  # the worst ends up next to the prompt
-_MILD_CAUSES = 10
+_MILD_FINDINGS = 10
+_OF_A_FAULT = ("verdict", "rule", "section", "known", "log")
 
 _REACH = {
     "pairwise": "each client alone, and every two actors on every ordered pair of clients",
@@ -26,17 +27,19 @@ _REACH = {
 def summary_lines(
     summary: Summary, header: Record, plan: Plan, verbose: bool = False, colour: bool = False
 ) -> Iterator[str]:
-    for verdict in _ORDER:
-        causes = [c for c in summary.causes.values() if c.result["verdict"] == verdict]
-        causes.sort(key=lambda cause: ("known" not in cause.result, -cause.count))
-        shown = causes if verbose or verdict in FAILING else causes[:_MILD_CAUSES]
-        for cause in shown:
-            yield from cause_lines(cause, header, verbose, colour)
-        if len(causes) > len(shown):
-            yield f"{plural(len(causes) - len(shown), 'more cause')} of {verdict}; -v shows them"
+    """The worst comes last, next to the prompt."""
+    for verdict in ("skip", "unsupported"):
+        mild = summary.findings.with_verdict(verdict)
+        shown = mild if verbose else mild[:_MILD_FINDINGS]
+        for finding in shown:
+            yield from finding_lines(finding, header, verbose, colour)
+        if len(mild) > len(shown):
+            yield f"{plural(len(mild) - len(shown), 'more cause')} of {verdict}; -v shows them"
             yield ""
-    if summary.ungrouped:
-        yield f"{plural(summary.ungrouped, 'run')} with other causes; see the transcript"
+    new_first = sorted(summary.findings.ranked(), key=lambda finding: bool(finding.known))
+    for finding in reversed(new_first):
+        if finding.case:
+            yield from finding_lines(finding, header, verbose, colour)
     yield from trouble_lines(summary, colour)
     yield from coverage_lines(plan, complete=not summary.stopped)
     yield totals_line(summary, header, len(plan), colour)
@@ -45,14 +48,15 @@ def summary_lines(
 def trouble_lines(summary: Summary, colour: bool) -> Iterator[str]:
     """What fails a job without being the verdict of a run."""
     for incident in summary.incidents:
-        during = f" during {incident.rpc}" if incident.rpc else ""
-        what = printable(f"{incident.client} broke{during}: {incident.error}")
-        yield f"{paint('error', 'error', colour)}: {what}"
-        if incident.rpc:
+        rpc = incident.get("rpc")
+        during = f" during {rpc}" if rpc else ""
+        what = printable(f"{incident['client']} broke{during}: {incident['message']}")
+        yield f"{paint('known error' if 'known' in incident else 'error', 'error', colour)}: {what}"
+        if rpc:
             yield "    No run met this on its own: suspect concurrent runs, or a cause outside."
-        yield from (f"    {line}" for line in log_lines(incident.error.log))
+        yield from (f"    {line}" for line in log_lines(incident.get("log", "")))
         yield ""
-    yield from map(printable, summary.problems)
+    yield from map(printable, [*summary.notes, *summary.problems])
 
 
 def coverage_lines(plan: Plan, complete: bool = True) -> Iterator[str]:
@@ -71,29 +75,54 @@ def totals_line(summary: Summary, header: Record, planned: int, colour: bool) ->
     runs = plural(done, "run")
     if summary.stopped:
         runs = f"Stopped ({summary.stopped}) after {done:,} of {plural(planned, 'run')}"
-    known = f" ({summary.known:,} known)" if summary.known else ""
-    idle = "" if summary.counts["pass"] or summary.known or summary.failures else ". Nothing passed"
-    counts = f": {tally(summary.counts, colour)}" if done else ""
-    return f"{runs}{counts}{known}{idle}. Seed {header['seed']}."
+    return f"{runs}{counts_text(summary, colour)}. Seed {header['seed']}."
 
 
-def cause_lines(cause: Cause, header: Record, verbose: bool, colour: bool) -> Iterator[str]:
-    run, result = cause.run, cause.result
-    verdict = result["verdict"]
-    title = f"known {verdict}" if "known" in result else verdict
-    scripts = printable(some(cause.scripts, 3))
-    yield f"{paint(title, verdict, colour)}: {plural(cause.count, 'run')} of {scripts}"
-    if "known" in result and not verbose:
-        lines = [printable(result["known"])]
+def counts_text(summary: Summary, colour: bool) -> str:
+    """What follows the number of cases in a job's last line."""
+    counts = summary.counts.copy()
+    counts["unsupported"] -= summary.unverified
+    tallies = [tally(counts, colour)]
+    if summary.unverified:
+        tallies.append(paint(f"{summary.unverified:,} unverified", "unsupported", colour))
+    text = f": {', '.join(filter(None, tallies))}" if summary.counts.total() else ""
+    if summary.known:
+        text += f" ({summary.known:,} known)"
+    if not (counts["pass"] or summary.known or summary.failures):
+        text += ". Nothing passed"
+    return text
+
+
+def finding_lines(finding: Finding, header: Record, verbose: bool, colour: bool) -> Iterator[str]:
+    verdict = finding.verdict
+    title = f"known {verdict}" if finding.known else verdict
+    if finding.result.get("kind") == "unverified":
+        title = "unverified"
+    cases = plural(finding.cases, "cell" if "fault" in finding.case else "run")
+    yield f"{paint(title, verdict, colour)}: {cases} of {printable(some(finding.sources, 3))}"
+    if finding.known and not verbose:
+        yield f"    {printable(finding.known)}"
     else:
-        lines = list(result_lines(result, verbose))
-        if verdict in FAILING:
-            where = f", step {result['step']}" if result.get("step") is not None else ""
-            lines.append(f"seen in   run {run['run']}{where}: {run_title(run)}")
-        if verdict != "skip":
-            lines.append(f"rerun     {rerun_command(header, run)}")
-    yield from (f"    {line}" for line in lines)
+        yield from (f"    {line}" for line in evidence_lines(finding, header, verbose))
     yield ""
+
+
+def evidence_lines(finding: Finding, header: Record, verbose: bool) -> Iterator[str]:
+    """What its smallest case showed, where that is, and the command that repeats it."""
+    case, result = finding.case, finding.result
+    if "fault" in case:
+        shown = {key: result[key] for key in _OF_A_FAULT if key in result}
+        yield from result_lines(
+            shown | {"message": finding.message, "blame": finding.blame}, verbose
+        )
+    else:
+        yield from result_lines(result, verbose)
+    if "run" in case and finding.verdict in FAILING:
+        where = f", step {result['step']}" if result.get("step") is not None else ""
+        yield f"seen in   run {case['run']}{where}: {run_title(case)}"
+    if finding.verdict != "skip":
+        yield printable(f"id        {finding.id}")
+        yield f"rerun     {finding_command(header, finding)}"
 
 
 class Progress:
@@ -105,11 +134,11 @@ class Progress:
         self._began = time.monotonic()
         self._drawn = 0.0  # when; zero if it is not on the screen
 
-    def update(self, counts: Mapping[str, int]) -> None:
+    def update(self, done: int, counts: Mapping[str, int]) -> None:
         now = time.monotonic()
         if not self._enabled or now - self._drawn < 0.1:
             return
-        done, elapsed = sum(counts.values()), now - self._began
+        elapsed = now - self._began
         line = f"{elapsed:.0f} s  {tally(counts)}"
         if self._total:
             bar = "#" * (20 * done // self._total)

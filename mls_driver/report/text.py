@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from mls_driver.job.summary import FAILING, MAX_CAUSES, at_fault, cause_of
 from mls_driver.text import printable
-from mls_driver.transcript.records import VERDICTS, Record
+from mls_driver.transcript.findings import MAX_FINDINGS, identify, parts
+from mls_driver.transcript.records import FAILING, VERDICTS, Record, at_fault
 
 _COLOURS = {"pass": "32", "fail": "1;31", "error": "1;35", "unsupported": "33", "skip": "33"}
 _VALUE_WIDTH = 40
 _ITEMS = 8
+_FEW_SCRIPTS = 5
 
 
 def paint(text: str, verdict: str, colour: bool) -> str:
@@ -68,29 +69,37 @@ def log_lines(log: str) -> list[str]:
 class TextTranscript:
     """Shows the steps of each script's first run and of each distinct failure, and counts the rest.
 
-    `verbose` shows every step of every run, unshortened; `quiet` only the failures.
+    `verbose` shows every step of every run, unshortened; `quiet` only the failures. Of a job
+    with more than a few `scripts` it shows only the clients, and leaves the rest to the summary.
     """
 
-    def __init__(self, verbose: bool = False, quiet: bool = False, colour: bool = False) -> None:
+    def __init__(
+        self, verbose: bool = False, quiet: bool = False, colour: bool = False, scripts: int = 1
+    ) -> None:
+        self._shows_runs = verbose or scripts <= _FEW_SCRIPTS
         self._verbose, self._quiet, self._colour = verbose, quiet, colour
         self._script: tuple[str, ...] = ()
         self._hidden: Counter[str] = Counter()
-        self._causes: set[tuple[str, ...]] = set()
+        self._findings: set[str] = set()
 
     def header(self, header: Record) -> Iterator[str]:
-        for label, client in () if self._quiet else header["clients"].items():
+        if self._quiet:
+            return
+        for label, client in header["clients"].items():
             suites = " ".join(map(str, client["suites"]))
             about = "absent" if "absent" in client else f"{client['name']}, suites {suites}"
             yield printable(f"client {label}: {about}")
 
     def run(self, run: Record, steps: Iterable[Record], result: Record) -> Iterator[str]:
+        if not self._shows_runs:
+            return
         script = (run.get("configuration", ""), run["config"], run["script"])
         first = script != self._script
         if first:
             yield from self.end()
             self._script = script
         verdict = result["verdict"]
-        news = verdict != "pass" and self._is_new(cause_of(run, result))
+        news = verdict != "pass" and self._is_new(identify(run, result, {}).id)
         if self._quiet and (verdict not in FAILING or "known" in result or not news):
             return
         if not (first or news or self._verbose):
@@ -103,7 +112,8 @@ class TextTranscript:
                 yield from self._step(step)
         where = f" at step {result['step']}" if result.get("step") is not None else ""
         yield f"  {paint(verdict, verdict, self._colour)}{where}"
-        yield from (f"    {line}" for line in result_lines(result, self._verbose))
+        for part in parts(result):
+            yield from (f"    {line}" for line in result_lines(part, self._verbose))
 
     def end(self) -> Iterator[str]:
         """The count of the current script's runs that were not shown."""
@@ -112,10 +122,10 @@ class TextTranscript:
             yield f"  {runs}: {tally(self._hidden, self._colour)}"
             self._hidden.clear()
 
-    def _is_new(self, cause: tuple[str, ...]) -> bool:
-        if cause in self._causes or len(self._causes) >= MAX_CAUSES:
+    def _is_new(self, id: str) -> bool:
+        if id in self._findings or len(self._findings) >= MAX_FINDINGS:
             return False
-        self._causes.add(cause)
+        self._findings.add(id)
         return True
 
     def _step(self, step: Record) -> Iterator[str]:

@@ -3,54 +3,23 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from mls_driver.clients.profiles import Profile, Profiles
-from mls_driver.errors import InputError
 from mls_driver.interface import RPCS, CallError, Exchange, from_json, rpcs
-from mls_driver.job.parallel import cores, map_processes
 from mls_driver.mls.numbering import Numbering
 from mls_driver.mls.policy import Violation
 from mls_driver.referee.keyless import KeylessChecker
 from mls_driver.referee.referee import Purpose, Referee, unknown_suite
-from mls_driver.transcript.reader import Transcript
 from mls_driver.transcript.recorded import RecordedRun
 from mls_driver.transcript.records import FAILING, Record
 from mls_driver.transcript.suites import run_numbering
-from mls_driver.transcript.writer import encode
 from mls_driver.verdict.decide import decide, weigh
 from mls_driver.verdict.evidence import SCRIPT, BrokenRule, Evidence, Expected, Unexplained
 from mls_driver.verdict.obligation import Duty
 from mls_driver.verdict.records import OUTPUT_OF_PACKET, recorded_probes, result_record
 from mls_driver.verdict.result import Facts, Result
-
-
-@dataclass
-class Audited:
-    run: Record
-    result: Record
-    packets: Counter[bool]  # of a run without requests: were they checked beyond their syntax?
-    steps: bytes  # encoded, if they were asked for
-
-
-def audit_all(transcript: Transcript, profiles: Profiles, steps: bool) -> Iterator[Audited]:
-    """The runs in order, on all cores."""
-
-    def work(task: tuple[RecordedRun, Record]) -> Audited:
-        recorded, audit = task[0], Audit(task[1], profiles)
-        try:
-            result = audit.judge(recorded)
-        except ValueError as error:
-            place = f"{transcript.name}: run {recorded.run['run']}"
-            raise InputError(f"{place} is not a whole recording: {error}") from None
-        lines = b"".join(map(encode, recorded.steps)) if steps else b""
-        return Audited(recorded.run, result, audit.packets, lines)
-
-    # The Go runner's clients become known as its runs are read, so they go with each run.
-    clients = transcript.header["clients"]
-    tasks = ((replace(run, steps=list(run.steps)), clients) for run in transcript.runs())
-    return map_processes(work, tasks, cores())
 
 
 class Audit:

@@ -221,7 +221,7 @@ class Finding:
         return f"{text}: {said}" if said else text
 
     def record(self, rerun: str) -> Record:
-        where = {key: self.case[key] for key in ("run", "fault") if key in self.case}
+        where: Record = {key: self.case[key] for key in ("run", "fault") if key in self.case}
         return {
             "type": "finding",
             "id": self.id,
@@ -261,6 +261,9 @@ class Findings:
         label = incident["client"]
         what = "reuses-ids" if incident.get("kind") == "id-reused" else "crashes/unexplained"
         return Identity(f"{self.names.get(label, label)}/{what}", "crash", label)
+
+    def __contains__(self, id: str) -> bool:
+        return id in self._all
 
     def __getitem__(self, id: str) -> Finding:
         return self._all[id]

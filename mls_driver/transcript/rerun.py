@@ -1,10 +1,12 @@
-"""The shell command that repeats one run of a transcript."""
+"""The shell command that repeats one run, trial or finding of a transcript."""
 
 import glob
 import shlex
 import string
 from collections.abc import Mapping
 from typing import Any
+
+from mls_driver.transcript.findings import Finding
 
 CAST_LETTERS = string.ascii_lowercase
 _MAX_PINS = 10
@@ -23,6 +25,24 @@ def rerun_command(header: Mapping[str, Any], run: Mapping[str, Any]) -> str:
         words += ["--cast", "".join(CAST_LETTERS[labels.index(x)] for x in actors.values())]
     elif len(labels) > 1:
         words += [word for pin in actors.items() for word in ("--pin", "=".join(pin))]
+    return shell_line(words + _setting_words(header))
+
+
+def fault_command(header: Mapping[str, Any], trial: Mapping[str, Any]) -> str:
+    words = ["mls-driver", "faults", "--fault", trial["fault"], "--suite", str(trial["suite"])]
+    words += ["--handshake", trial["handshake"], *client_words(header, [trial["client"]])]
+    if header.get("strict"):
+        words.append("--strict")
+    return shell_line(words + [word for word in _setting_words(header) if word != "--no-referee"])
+
+
+def finding_command(header: Mapping[str, Any], finding: Finding) -> str:
+    """For its smallest case. An incident has none, so it takes the whole job."""
+    if "fault" in finding.case:
+        return str(finding.result.get("rerun", ""))
+    if finding.case:
+        return rerun_command(header, finding.case)
+    words = ["mls-driver", "test", *client_words(header, [finding.client])]
     return shell_line(words + _setting_words(header))
 
 

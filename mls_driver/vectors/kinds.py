@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 from mls_driver.errors import InputError
@@ -163,7 +164,7 @@ class Tally:
     remarks: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
 
 
-Spread = Callable[[Callable[[int], Verified], Iterable[int]], Iterable[Verified]]
+Spread = Callable[[Callable[[Any], Verified], Iterable[Any]], Iterable[Verified]]
 
 
 def verify_all(
@@ -171,7 +172,7 @@ def verify_all(
 ) -> Tally:
     """`spread` is a `map`, which may use several cores."""
     tally = Tally()
-    results = spread(lambda position: verify(vectors[position], numbering), range(len(vectors)))
+    results = spread(partial(verify, numbering=numbering), vectors)
     objects = [values for values in vectors if isinstance(values, dict)]
     valid_ids = {str(values.get("id")) for values in objects if values.get("valid") is True}
     for position, (values, result) in enumerate(zip(vectors, results, strict=True)):

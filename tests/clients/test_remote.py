@@ -83,7 +83,7 @@ def test_a_run_alone_waits_for_the_others_and_keeps_them_out():
     with unruly() as (address, _), reach(f"a={address}") as clients:
 
         def run(number):
-            with reserve(clients.values(), alone=number % 4 == 3) as lease:
+            with reserve(clients.values(), alone=number % 4 == 3) as lease, lease.visit():
                 with clients["a"].session(b"") as call:
                     key_package(call, b"dawdle")
                 return lease

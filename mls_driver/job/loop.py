@@ -1,0 +1,242 @@
+"""The loop of every command: items to the engine, and results to the baseline and the sinks."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from mls_driver.clients.incident import ID_REUSED, Incident
+from mls_driver.job.baseline import Baseline, Case, Sighting
+from mls_driver.job.baseline_file import write_entries
+from mls_driver.job.engine import Done, Engine
+from mls_driver.job.grading import grade
+from mls_driver.job.perform import Outcome
+from mls_driver.job.signals import uninterrupted
+from mls_driver.job.summary import Summary
+from mls_driver.job.task import Attempt, Task, Value
+from mls_driver.job.work import Item, Row, Sink, Work
+from mls_driver.transcript.findings import identify, parts
+from mls_driver.transcript.records import FAILING, Record
+
+# A finding may show only at random. Before its entry in a baseline is called out of date, its
+# example is repeated with other seeds: this often, unless that takes too long.
+REPETITIONS = 64
+FEWEST_REPETITIONS = 8
+REPETITION_SECONDS = 3.0
+
+Results = Sequence[Outcome | Row]
+
+
+@dataclass(frozen=True)
+class Controls:
+    jobs: int | None = None
+    fail_fast: bool = False
+    write_baseline: Path | None = None
+
+
+class Loop:
+    """One job. Making it reads the baselines, so a bad one is refused before any output is."""
+
+    def __init__(self, work: Work, controls: Controls = Controls()) -> None:
+        self.work, self.controls = work, controls
+        self.summary = Summary(work.header["clients"])
+        self._baselines = {path: Baseline.load(path) for path in work.baselines}
+        self._to_write: Baseline | None = None
+        if path := controls.write_baseline:
+            stored = path.is_file() and path.stat().st_size
+            self._to_write = Baseline.load(path) if stored else Baseline(path=path)
+        self._examples: dict[str, Item] = {}  # of the baselines' entries, that passed
+        self._incidents: dict[Incident, Item] = {}
+        self._lost: Counter[str] = Counter()  # the items that each dead server left undone
+        self._done = 0
+
+    def run(self, sinks: Sequence[Sink] = ()) -> Summary:
+        """Whatever ends the job, the sinks get a summary that says if it is incomplete."""
+        work, controls = self.work, self.controls
+        patient = any(baseline.excuses_crashes for baseline in self._baselines.values())
+        impatient = controls.fail_fast and not patient
+        try:
+            with Engine(work.clients, work.specs, work.cost, controls.jobs, impatient) as engine:
+                self._take_all(engine, sinks)
+                if not self.summary.stopped:
+                    self._repeat_examples(engine)
+        except KeyboardInterrupt:
+            self._end_early("interrupted", sinks)
+            raise
+        except MemoryError:
+            self._end_early("out of memory", sinks)
+            raise
+        self._end(sinks)
+        return self.summary
+
+    def _take_all(self, engine: Engine, sinks: Sequence[Sink]) -> None:
+        work, summary = self.work, self.summary
+        deadline = time.monotonic() + (work.seconds or float("inf"))
+        for sink in sinks:
+            sink.progress(0, summary)
+        with closing(engine.map((partial(_do, item) for item in work.items), work.ahead)) as stream:
+            for done in stream:
+                with uninterrupted():
+                    self._take(done, sinks)
+                for sink in sinks:
+                    if not done.halted and (more := sink.follow_up(done.value[0])):
+                        list(engine.map([more]))
+                    sink.progress(self._done, summary)
+                failed = summary.failures or done.halted
+                if self.controls.fail_fast and failed and self._done != work.size:
+                    summary.stopped = summary.stopped or "--fail-fast"
+                if self._lost and not work.size:
+                    summary.stopped = f"{min(self._lost)} is down"  # it would never end otherwise
+                if summary.stopped or time.monotonic() > deadline:
+                    return
+
+    def _take(self, done: Done[tuple[Item, Results]], sinks: Sequence[Sink]) -> None:
+        item, results = done.value
+        for result in results:
+            if isinstance(result, Outcome):
+                self._look_up(item, item.key, result.run, result.result)
+                self.summary.add_result(result.run, result.result)
+                for sink in sinks:
+                    sink.add(item, result, self.summary)
+                result.steps.discard()
+                continue
+            for cell in result.cells:
+                for key, trial in cell.items():
+                    self._look_up(item, key, trial, trial)
+            records = grade([cell.values() for cell in result.cells], self.work.header["clients"])
+            for record in records:
+                self.summary.add_fault(record)
+            for sink in sinks:
+                sink.row(records, self.summary)
+        self._incidents = {i: by for i, by in self._incidents.items() if not i.reported}
+        self._incidents |= dict.fromkeys(done.incidents, item)
+        self._lost.update(done.down)
+        self._done += 1
+
+    def _lists_for(self, item: Item) -> list[Baseline]:
+        """The baseline that the item is held to, and then the one that is being written."""
+        held_to = self._baselines[item.baseline] if item.baseline else None
+        return [baseline for baseline in (held_to, self._to_write) if baseline]
+
+    def _look_up(self, item: Item, key: str, case: Record, record: Record) -> None:
+        """Tells the baselines of a case, and marks its known failures in `record`."""
+        baselines, names = self._lists_for(item), self.summary.findings.names
+        if not baselines:
+            return
+        name = Case(key, _without_ports(key, names))
+        if record["verdict"] == "pass" and record.get("outcome") == record.get("expected"):
+            for baseline in baselines:
+                if baseline.passed(name):
+                    self._examples[name.example] = item
+        for part, sighting in _sightings(case, record, names):
+            reasons = [baseline.saw(name, sighting) for baseline in baselines]
+            if item.baseline and reasons[0] and part["verdict"] in FAILING:
+                part["known"] = reasons[0]
+
+    def _repeat_examples(self, engine: Engine) -> None:
+        baselines = [*self._baselines.values(), *filter(None, [self._to_write])]
+        doubted = {entry.id: entry.example for b in baselines for entry in b.stale()}
+        names = self.summary.findings.names
+        repeats = [partial(_shows, self._examples[doubted[id]], id, names) for id in doubted]
+        shown = {id for id, done in zip(doubted, engine.map(repeats), strict=False) if done.value}
+        for baseline in baselines:
+            for entry in baseline.stale():
+                if entry.id in shown:
+                    baseline.still_shows(entry.id)
+
+    def _end_early(self, reason: str, sinks: Sequence[Sink]) -> None:
+        self.summary.stopped = reason
+        self._end(sinks)
+
+    def _end(self, sinks: Sequence[Sink]) -> None:
+        summary = self.summary
+        with uninterrupted():
+            self._add_incidents()
+            summary.problems += [
+                f"{label} stayed down, so {count:,} of the job's cases did not run."
+                for label, count in self._lost.items()
+            ]
+            if not summary.stopped:
+                for path, baseline in self._baselines.items():
+                    summary.problems += baseline.problems(self.work.cases(path))
+                    summary.notes += baseline.notes() if self.work.whole else ()
+            self._write_baseline()
+            for sink in sinks:
+                sink.end(summary)
+            summary.closed = True
+
+    def _add_incidents(self) -> None:
+        """The crashes that no run caused when it ran alone. They must not pass unseen."""
+        for incident, item in self._incidents.items():
+            if incident.reported:
+                continue
+            record = {"client": incident.client, "rpc": incident.rpc, "log": incident.log}
+            if incident.code == ID_REUSED:
+                record |= {"kind": ID_REUSED, "message": incident.text}
+            else:
+                record["message"] = f"{incident.code}: {incident.text}"
+            sighting = Sighting(self.summary.findings.identify_incident(record), "error")
+            reasons = [baseline.saw(Case("", ""), sighting) for baseline in self._lists_for(item)]
+            if item.baseline and reasons[0]:
+                record["known"] = reasons[0]
+            self.summary.add_incident(record)
+
+    def _write_baseline(self) -> None:
+        summary, baseline, path = self.summary, self._to_write, self.controls.write_baseline
+        if not baseline or not path:
+            return
+        if summary.stopped or self._lost:
+            summary.problems.append("The job is incomplete, so no baseline was written.")
+            return
+        cases = self.work.cases(None)
+        write_entries(path, baseline.updated(summary.findings, cases, self.work.whole))
+
+
+def _do(item: Item, attempt: Attempt) -> tuple[Item, Results]:
+    return item, item.do(attempt)
+
+
+def _without_ports(key: str, names: dict[str, str]) -> str:
+    """A key ends with the labels of its clients."""
+    start, slash, cast = key.rpartition("/")
+    return start + slash + ",".join(names.get(label, label) for label in cast.split(","))
+
+
+def _sightings(
+    case: Record, record: Record, names: dict[str, str]
+) -> Iterator[tuple[Record, Sighting]]:
+    for part in parts(record):
+        verdict = part["verdict"]
+        if verdict not in ("pass", "skip"):
+            outcome = verdict if verdict == "error" else part.get("outcome") or verdict
+            blame = part.get("blame") or case.get("client") or ""
+            identity = identify(case, part, names)
+            yield part, Sighting(identity, verdict, outcome, blame, part.get("rule") or "")
+
+
+def _shows(item: Item, id: str, names: dict[str, str], attempt: Attempt) -> bool:
+    """Whether the item shows the finding with some other seed."""
+    deadline = time.monotonic() + REPETITION_SECONDS
+    for offset in range(1, REPETITIONS + 1):
+        for case, record in _cases(item.do(_reseeding(attempt, offset))):
+            if any(sighting.identity.id == id for _, sighting in _sightings(case, record, names)):
+                return True
+        if offset >= FEWEST_REPETITIONS and time.monotonic() > deadline:
+            break
+    return False
+
+
+def _reseeding(attempt: Attempt, offset: int) -> Callable[[Task[Value]], Value]:
+    return lambda task: attempt(task.reseeded(offset))
+
+
+def _cases(results: Results) -> Iterator[tuple[Record, Record]]:
+    for result in results:
+        if isinstance(result, Outcome):
+            result.steps.discard()
+            yield result.run, result.result
+        else:
+            yield from ((trial, trial) for cell in result.cells for trial in cell.values())

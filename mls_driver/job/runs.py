@@ -1,0 +1,62 @@
+"""The runs of a plan as work for the loop."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+from mls_driver.job.perform import Outcome, RunTask
+from mls_driver.job.task import Attempt
+from mls_driver.job.work import Item, Work
+from mls_driver.job.workload import Workload
+from mls_driver.run.case import Options
+from mls_driver.run.plan import Plan, Planned
+
+
+class RunItem(Item):
+    """With `sections`, the run's record says which section of the RFC its script is about."""
+
+    def __init__(self, planned: Planned, options: Options, sections: bool = False) -> None:
+        self.planned, self._options, self._sections = planned, options, sections
+        self.baseline, self.key = planned.job.baseline, planned.key
+
+    def do(self, attempt: Attempt) -> Sequence[Outcome]:
+        planned = self.planned
+        task = RunTask(planned.run, self._options)
+        outcome = task.skipped(planned.skip) if planned.skip else attempt(task)
+        if planned.job.name:
+            outcome.run["configuration"] = planned.job.name
+        if self._sections and planned.run.script.section:
+            outcome.run["section"] = planned.run.script.section
+        return [outcome]
+
+
+def run_work(workload: Workload, plan: Plan, options: Options, fail_fast: bool = False) -> Work:
+    def cases(baseline: Path | None) -> Iterator[str] | None:
+        # Without a client, the others meet in other casts, so entries may match nothing today.
+        if any(client.absent for client in plan.clients.values()):
+            return None
+        return chain(_run_keys(plan, baseline), _trial_keys(plan))
+
+    return Work(
+        workload.header(plan.clients, options, fail_fast),
+        (RunItem(planned, options) for planned in plan),
+        len(plan),
+        plan.steps * len(plan) / plan.total,
+        plan.clients,
+        workload.specs,
+        workload.baselines,
+        cases,
+    )
+
+
+def _run_keys(plan: Plan, baseline: Path | None) -> Iterator[str]:
+    for planned in plan.unfiltered():
+        if baseline in (None, planned.job.baseline):
+            yield planned.key
+
+
+def _trial_keys(plan: Plan) -> Iterator[str]:
+    """One baseline serves all commands. The catalogue is loaded only if an entry is left over."""
+    from mls_driver.job.trials import every_key
+
+    yield from every_key(plan.clients)
