@@ -1,19 +1,20 @@
 """The words in which a fault says what it changes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from mls_driver.faults.forger import Edit, Forger
-from mls_driver.mls import framing
+from mls_driver.faults.forger import ROOT, Edit, Edits, Forger
+from mls_driver.mls import tree_math
 from mls_driver.mls.codec import Field, Struct, read_length
 from mls_driver.mls.leaves import sign_leaf
-from mls_driver.mls.messages import AuthenticatedContent, MLSMessage
+from mls_driver.mls.messages import MLSMessage
 from mls_driver.mls.nodes import Extension, LeafNode
 from mls_driver.mls.registry import WireFormat
-from mls_driver.mls.tree import RatchetTree
+from mls_driver.mls.tree import Content, RatchetTree
 
 UNKNOWN = 0xF123  # a code point for private use, which no client knows
 GREASE = 0x3A3A
+ODD = Extension(UNKNOWN, b"odd")
 
 
 def at(path: str, edit: Edit) -> Edit:
@@ -68,6 +69,20 @@ def lengthen(data: bytes) -> bytes:
     return data + b"\0"
 
 
+def damages(noun: str, path: str = "") -> list[tuple[str, str, Edit]]:
+    """The ways to spoil a tag or a signature: a name, a summary and the edit of `path`."""
+    return [
+        ("flipped", f"{noun} has one bit flipped", alter(path, flip)),
+        ("empty", f"{noun} is empty", put(path, b"")),
+        ("short", f"{noun} lacks its last byte", alter(path, shorten)),
+        ("long", f"{noun} has one byte more", alter(path, lengthen)),
+    ]
+
+
+def seat_of(who: int) -> Callable[[Forger], int]:
+    return lambda forger: forger.seat(who)
+
+
 def key_of(who: int) -> Callable[[Forger], bytes]:
     return lambda forger: forger.leaf(who).encryption_key
 
@@ -83,77 +98,105 @@ def carrying(*extensions: Extension) -> Edit:
     return chain(append("extensions", *extensions), append("capabilities.extensions", *types))
 
 
-# Signing again
+def unlisting(leaf: LeafNode, forger: Forger) -> Any:
+    """Takes the capability that the client has, and that not every client has, out of a leaf."""
+    assert forger.optional
+    name, value = forger.optional
+    others = alter(f"capabilities.{name}", lambda old: tuple(x for x in old if x != value))
+    return others(leaf, forger)
+
+
+# Keys and signatures
 
 
 def signed_by(who: int, wire_format: WireFormat | None = None, **context: Any) -> Edit:
-    """Signs content with this member's key, perhaps for another wire format or GroupContext."""
-
-    def apply(signed: AuthenticatedContent, forger: Forger) -> AuthenticatedContent:
-        again = framing.sign(
-            forger.env({"content": put("", signed.content)}),
-            forger.suite,
-            forger.state.context.replace(**context),
-            signed.content.sender,
-            forger.key(who),
-            wire_format or WireFormat(signed.wire_format),
-            b"",
-        )
-        return signed.replace(signature=again.signature)
-
-    return apply
+    """Signs content with this person's key, perhaps for another wire format or GroupContext."""
+    return lambda signed, forger: forger.signed_again(signed, who, wire_format, **context)
 
 
-def taking_key(who: int, leaf_index: int) -> Edit:
-    """Gives the leaf at `leaf_index` this member's signature key, and a signature to match."""
+def signing_as(who: int) -> Edit:
+    """For `signature_key`: a new leaf presents this person's key."""
+    return lambda _, forger: forger.key(who)
 
-    def apply(leaf: LeafNode, forger: Forger) -> LeafNode:
-        key, group_id = forger.key(who), forger.state.context.group_id
-        leaf = leaf.replace(signature_key=key.public)
-        return sign_leaf(forger.env(), forger.suite, leaf, key, group_id, leaf_index)
 
-    return apply
+def unusable(key: bytes, forger: Forger) -> bytes:
+    """An HPKE key of the right length: a point of small order, or one that is not on the curve."""
+    is_point = key[:1] == b"\4" and len(key) % 2  # the uncompressed form of a NIST curve
+    return flip(key) if is_point else bytes(len(key))
 
 
 # Trees
 
 
-def node(index: int, edit: Edit) -> Edit:
-    """Edits one node of a tree, and leaves the nodes above it as they are."""
+Place = Callable[[Forger], int]
+"""A node index, which depends on where the people sit."""
 
-    def apply(tree: RatchetTree, forger: Forger) -> RatchetTree:
-        return RatchetTree.of(tree.suite, at(str(index), edit)(tree.contents(), forger))
+
+def leaf_of(who: int) -> Place:
+    return lambda forger: 2 * forger.seat(who)
+
+
+def parent_of(who: int) -> Place:
+    return lambda forger: tree_math.parent(2 * forger.seat(who))
+
+
+def root(_: Forger) -> int:
+    return ROOT
+
+
+def in_list(place: Place, edit: Edit) -> Edit:
+    """Edits one node of a list in array order, which grows if the node lies past its end."""
+
+    def apply(nodes: Sequence[Content], forger: Forger) -> Any:
+        index = place(forger)
+        padding = [None] * (index + 1 - len(nodes))
+        return at(str(index), edit)([*nodes, *padding], forger)
 
     return apply
 
 
+def node(place: Place, edit: Edit) -> Edit:
+    """Edits one node of a tree, and leaves the nodes above it as they are."""
+    change = in_list(place, edit)
+    return lambda tree, forger: RatchetTree.of(tree.suite, change(tree.contents(), forger))
+
+
+def signed_leaf(forger: Forger, old: LeafNode, who: int, edits: Edits) -> LeafNode:
+    """`old`, as the member at that person's seat signs it under `edits`."""
+    key, group_id = forger.key(who, edits), forger.state.context.group_id
+    new = old.replace(signature_key=key.public)
+    return sign_leaf(forger.env(edits), forger.suite, new, key, group_id, forger.seat(who))
+
+
 def leaf(who: int, **edits: Edit) -> Edit:
     """Has a member sign its leaf in a tree again, under `edits`."""
-
-    def apply(old: LeafNode, forger: Forger) -> LeafNode:
-        group_id = forger.state.context.group_id
-        return sign_leaf(forger.env(edits), forger.suite, old, forger.key(who), group_id, who)
-
-    return node(2 * who, apply)
+    return node(leaf_of(who), lambda old, forger: signed_leaf(forger, old, who, edits))
 
 
 # Bytes
 
 
-def _spliced(root: Field, path: str, change: Callable[[bytes], bytes]) -> bytes:
-    place = root
+def _spliced(whole: Field, path: str, change: Callable[[bytes], bytes]) -> bytes:
+    place = whole
     for name in path.split("."):
         place = next(child for child in place.children() if child.name == name)
-    data, end = root.codec.write(root.value), place.offset + place.size
+    data, end = whole.codec.write(whole.value), place.offset + place.size
     return data[: place.offset] + change(data[place.offset : end]) + data[end:]
 
 
 def splice(path: str, change: Callable[[bytes], bytes]) -> Edit:
-    """Changes the encoding of one field of an MLSMessage's body. It must not be in a vector."""
+    """Changes the encoding of one field of an MLSMessage's body. It must not be in a vector.
+
+    With no path it is the last vector of less than 16 KiB. No signature covers that one's length
+    header, so only the parser can object.
+    """
 
     def apply(packet: bytes, _: Forger) -> bytes:
         body = MLSMessage.decode(packet).body
-        return packet[: -len(body.wire)] + _spliced(body.codec.field("", body), path, change)
+        whole = body.codec.field("", body)
+        vectors = [part for part in whole.children() if isinstance(part.value, bytes | tuple)]
+        name = path or [part.name for part in vectors if part.size < 0x4000][-1]
+        return packet[: -len(body.wire)] + _spliced(whole, name, change)
 
     return apply
 

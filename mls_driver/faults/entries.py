@@ -1,56 +1,78 @@
-"""The stages at which the client enters a group. Their `edits` also shape the commit before."""
+"""The recipes in which the client meets a group from outside: a Welcome or a GroupInfo.
+
+Their `edits` also shape the commit before, and their `history` comes before that.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mls_driver.faults import items
-from mls_driver.faults.forger import ANA, BEN, FAY, MEMBERS, Forger
-from mls_driver.faults.items import NEW_GROUP, Item
-from mls_driver.faults.recipes import Commit, Offer, Recipe, carry_on
-from mls_driver.faults.subject import Subject, expect_agreement
-from mls_driver.interface import CallError
-from mls_driver.mls.messages import unwrap, wrap
-from mls_driver.mls.nodes import KeyPackage
+from mls_driver.faults.forger import ANA, FAY, MEMBERS, Forger
+from mls_driver.faults.items import NEW_GROUP, Inline, Item
+from mls_driver.faults.recipes import (
+    Commit,
+    Offer,
+    Recipe,
+    carry_on,
+    end_by_reinit,
+    start_afresh,
+)
+from mls_driver.faults.requests import describe, emitted
+from mls_driver.faults.subject import Inapplicable, Reply, Subject, expect_agreement
+from mls_driver.mls.extensions import ExternalSender
+from mls_driver.mls.messages import unwrap
+from mls_driver.mls.nodes import Extensions, KeyPackage
 from mls_driver.mls.resumption import BRANCH, REINIT
 from mls_driver.mls.suites import SUITES
 from mls_driver.mls.welcome import export_tree
-
-# Test servers expect the ReInit in a message of its own.
-REINIT_COMMIT = Commit(proposals=[items.sent(items.reinit())])
+from mls_driver.verdict.obligation import Ability, Demand, Role
 
 
 @dataclass(frozen=True, eq=False)
 class Entry(Recipe):
+    role = Role.JOINER
+
     proposals: Sequence[Item] = ()  # beside the Add
+    resumption: Sequence[Item] = ()  # the PSKs that tie the group to an older one
     by: int = ANA
     path: bool = True
     external_tree: bool = False
+    group_name: bytes = b"group"
+    members: Sequence[int] = MEMBERS
+    epoch: int = 0  # at which the group starts
 
     def _commit(self) -> Commit:
-        return Commit(self.edits, proposals=self.proposals, by=self.by, path=self.path)
+        proposals = (*self.proposals, *self.resumption)
+        return Commit(self.edits, proposals=proposals, by=self.by, path=self.path)
 
-    def _prepare(self, forger: Forger) -> None:
-        forger.found(extensions=self.group_extensions(forger))
+    def _found(self, forger: Forger, extensions: Extensions) -> None:
+        forger.found(self.group_name, self.members, extensions, self.epoch)
         for commit in self.history:
-            forger.enter(commit.make(forger))
+            commit.skip(forger)
 
     def _tree(self, forger: Forger) -> bytes:
         return export_tree(forger.env(self.edits), forger.state.tree) if self.external_tree else b""
 
     def _welcome(
-        self, rpc: str, forger: Forger, subject: Subject, package: KeyPackage, old: Forger | None
+        self,
+        rpc: str,
+        forger: Forger,
+        subject: Subject,
+        package: KeyPackage,
+        old: Forger | None = None,
     ) -> Offer:
         """After a refusal, the `old` group goes on. With none, the client joins a sound one."""
-        packet = self.wire(self._commit().welcome(forger, package, self.external_tree), forger)
+        packet = self._commit().welcome(forger, package, self.external_tree)
         subject.store(forger.psks, joining=True)
         tree, authenticator = self._tree(forger), forger.secrets.epoch_authenticator
-
-        def go_on() -> None:
-            if old is None:
-                Commit().admit(forger, subject)  # with a new KeyPackage: the first may be spent
-            carry_on(old or forger, subject)
-
-        return Offer(packet, lambda: subject.join(rpc, packet, tree, authenticator), go_on)
+        return Offer(
+            [packet],
+            lambda: subject.join(rpc, packet, tree, authenticator),
+            lambda: carry_on(old, subject) if old else start_afresh(forger, subject),
+            lambda valid: carry_on(forger, subject, commit=valid),
+            authenticator,
+            tree,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,72 +82,131 @@ class Joining(Entry):
     tag = "welcome"
 
     def stage(self, forger: Forger, subject: Subject) -> Offer:
-        self._prepare(forger)
-        package = subject.key_package(forger.suite.id)
-        return self._welcome("JoinGroup", forger, subject, package, None)
+        package = self.meet(forger, subject)
+        self._found(forger, self.extensions(forger))
+        return self._welcome("JoinGroup", forger, subject, package)
 
 
 @dataclass(frozen=True, eq=False)
-class JoiningExternally(Entry):
-    """The client is asked to join from a GroupInfo. Fay has the leaf that a Welcome would give."""
+class Resumed(Entry):
+    """The client is in an old group, and gets the Welcome to one that resumes it."""
 
-    tag = "group-info"
+    group_name: bytes = NEW_GROUP
 
-    def stage(self, forger: Forger, subject: Subject) -> Offer:
-        self._prepare(forger)
-        forger.enter(self._commit().make(forger, items.add(FAY)))
-        packet = self.wire(wrap(forger.group_info(self.edits, self.external_tree)), forger)
-        tree = self._tree(forger)
+    def _admit_to_old(self, forger: Forger, subject: Subject) -> None:
+        replace(self, history=()).admit(forger, subject)
 
-        def go_on() -> None:
-            forger.found()
-            reply = subject.join_externally(wrap(forger.group_info()), b"")
-            expect_agreement(reply, "a valid GroupInfo")
-
-        return Offer(packet, lambda: subject.join_externally(packet, tree), go_on)
+    def _found(self, forger: Forger, extensions: Extensions) -> None:
+        """The new group must be at epoch 1, so its history starts before 0 and is not counted."""
+        old = forger.epochs
+        start = (self.epoch - len(self.history)) % 2**64
+        Entry._found(replace(self, epoch=start), forger, extensions)
+        forger.epochs = (*old, forger.epochs[-1])
 
 
 @dataclass(frozen=True, eq=False)
-class Reinitializing(Entry):
-    """The client has handled a ReInit commit, and gets the Welcome to the new group."""
-
+class Reinitializing(Resumed):
     tag = "reinit"
 
-    proposals: Sequence[Item] = (items.resumption(REINIT, back=1),)
-    name: bytes = NEW_GROUP
-    members: Sequence[int] = MEMBERS
-    epoch: int = 0  # before the commit
+    resumption: Sequence[Item] = (items.resumption(REINIT, back=1),)
 
     def stage(self, forger: Forger, subject: Subject) -> Offer:
-        self.admit(forger, subject)
-        commit, proposals, packet = REINIT_COMMIT.send(forger, subject)
-        forger.enter(commit)
-        authenticator = forger.secrets.epoch_authenticator
-        reply, package = subject.handle_reinit(proposals, packet, authenticator)
-        expect_agreement(reply, "a valid ReInit commit")
-        forger.found(self.name, self.members, epoch=self.epoch)
-        own = unwrap(package, KeyPackage)
-        return self._welcome("HandleReInitWelcome", forger, subject, own, None)
+        self._admit_to_old(forger, subject)
+        extensions = self.extensions(forger)
+        package = end_by_reinit(forger, subject, extensions)
+        self._found(forger, extensions)
+        return self._welcome("HandleReInitWelcome", forger, subject, unwrap(package, KeyPackage))
 
 
 @dataclass(frozen=True, eq=False)
-class Branching(Reinitializing):
-    """The client is a member, and gets the Welcome to a branch."""
-
+class Branching(Resumed):
     tag = "branch"
 
-    proposals: Sequence[Item] = (items.resumption(BRANCH, back=1),)
-    members: Sequence[int] = (ANA, BEN)
+    resumption: Sequence[Item] = (items.resumption(BRANCH, back=1),)
     other_suite: bool = False
 
     def stage(self, forger: Forger, subject: Subject) -> Offer:
-        self.admit(forger, subject)
+        self._admit_to_old(forger, subject)
         old = forger.fork()
         if self.other_suite:
             others = [id for id in subject.suites if id in SUITES and id != forger.suite.id]
             if not others:
-                raise CallError("unsupported", "UNIMPLEMENTED", "it takes a second cipher suite")
+                raise Inapplicable("it takes a second cipher suite")
             forger.suite = SUITES[others[0]]
-        forger.found(self.name, self.members, epoch=self.epoch)
+        self._found(forger, self.extensions(forger))
         package = subject.key_package(forger.suite.id)
         return self._welcome("HandleBranch", forger, subject, package, old)
+
+
+@dataclass(frozen=True, eq=False)
+class Outside(Entry):
+    """The client gets a GroupInfo. Fay has the leaf that a Welcome would give it."""
+
+    tag = "group-info"
+    role = Role.OUTSIDER
+
+    def _info(self, forger: Forger, subject: Subject, *more: ExternalSender) -> tuple[bytes, bytes]:
+        """The GroupInfo and the tree beside it. `more` are the group's external senders."""
+        if self.optional:
+            self.meet(forger, subject)
+        senders = (items.external_senders(*more),) if more else ()
+        self._found(forger, (*self.extensions(forger), *senders))
+        self._commit().skip(forger, items.add(FAY))
+        info = forger.group_info(self.edits, self.external_tree)
+        return forger.packet(info, self.edits), self._tree(forger)
+
+
+@dataclass(frozen=True, eq=False)
+class JoiningExternally(Outside):
+    demands: tuple[Demand, ...] = (Demand(Ability.EXTERNAL_COMMIT),)
+
+    def stage(self, forger: Forger, subject: Subject) -> Offer:
+        packet, tree = self._info(forger, subject)
+        commit = b""
+
+        def deliver() -> Reply:
+            nonlocal commit
+            commit = subject.join_externally(packet, tree)
+            return emitted(commit)
+
+        def go_on(valid: bool) -> None:
+            if valid:
+                forger.follow(commit)
+                expect_agreement(subject.is_at(forger.secrets.epoch_authenticator), "its join")
+
+        return Offer([packet], deliver, lambda: start_afresh(forger, subject), go_on, tree=tree)
+
+
+@dataclass(frozen=True, eq=False)
+class ProposingItself(Outside):
+    """The client is asked to propose its own Add. The interface gives it no tree beside."""
+
+    demands: tuple[Demand, ...] = (Demand(Ability.NEW_MEMBER_PROPOSAL),)
+
+    def stage(self, forger: Forger, subject: Subject) -> Offer:
+        packet, _ = self._info(forger, subject)
+        return Offer(
+            [packet],
+            lambda: emitted(subject.propose_itself(packet)),
+            lambda: start_afresh(forger, subject),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Signing(Outside):
+    """The client is the group's external sender, and is asked to make a proposal."""
+
+    demands: tuple[Demand, ...] = (Demand(Ability.EXTERNAL_SENDER, kind="add"),)
+    external_tree: bool = True  # several test servers look only there
+    asked: Inline = items.add(items.SIGNER)  # noqa: RUF009
+
+    def stage(self, forger: Forger, subject: Subject) -> Offer:
+        sender = ExternalSender.decode(subject.create_signer(forger.suite.id))
+        packet, tree = self._info(forger, subject, sender)
+        asked = describe(self.asked(forger), forger, subject)
+        return Offer(
+            [asked.key_package, packet],
+            lambda: emitted(subject.propose_as_signer(packet, tree, asked)),
+            lambda: start_afresh(forger, subject),
+            tree=tree,
+        )

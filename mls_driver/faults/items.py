@@ -1,13 +1,14 @@
 """The proposals that a fault puts in a commit. One that is not `sent` goes by value."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
-from mls_driver.faults.edits import UNKNOWN
-from mls_driver.faults.forger import BEN, FAY, GUS, Edit, Edits, Forger, identity
-from mls_driver.mls import framing, joining
+from mls_driver.faults.edits import UNKNOWN, signed_leaf
+from mls_driver.faults.forger import BEN, FAY, GUS, Capability, Edit, Edits, Forger, identity
+from mls_driver.mls import joining
 from mls_driver.mls.extensions import ExternalSender, RequiredCapabilities, make_extension
-from mls_driver.mls.leaves import basic, new_key_package, sign_leaf
+from mls_driver.mls.leaves import basic, new_key_package
 from mls_driver.mls.messages import (
     Add,
     GroupContextExtensions,
@@ -32,8 +33,6 @@ from mls_driver.mls.registry import (
 from mls_driver.mls.resumption import resumption_id
 
 Inline = Callable[[Forger], Proposal]
-Referenced = Callable[[Forger], Proposed]
-Item = Inline | Referenced
 
 SIGNER = GUS  # the group's external sender
 NEW_GROUP = b"next"
@@ -49,7 +48,7 @@ class _Foreign(Proposal):
 
 def key_package(forger: Forger, who: int, edits: Edits) -> KeyPackage:
     """A new one, with that person's identity and signature key."""
-    env, key = forger.env(edits), forger.key(who)
+    env, key = forger.env(edits, "key package"), forger.key(who, edits)
     return new_key_package(env, forger.suite, identity(who), key).key_package
 
 
@@ -57,8 +56,13 @@ def add(who: int = FAY, **edits: Edit) -> Inline:
     return lambda forger: Add(key_package(forger, who, edits))
 
 
-def remove(leaf_index: int) -> Inline:
-    return lambda _: Remove(leaf_index)
+def add_usual(who: int) -> Inline:
+    """An Add of the KeyPackage that this person always has, whose keys `key_of` knows."""
+    return lambda forger: Add(forger.person(who).key_package)
+
+
+def remove(who: int) -> Inline:
+    return lambda forger: Remove(forger.seat(who))
 
 
 def update(who: int = BEN, **edits: Edit) -> Inline:
@@ -69,8 +73,7 @@ def update(who: int = BEN, **edits: Edit) -> Inline:
             lifetime=None,
             parent_hash=b"",
         )
-        env, group_id = forger.env(edits), forger.state.context.group_id
-        return Update(sign_leaf(env, forger.suite, leaf, forger.key(who), group_id, who))
+        return Update(signed_leaf(forger, leaf, who, edits))
 
     return make
 
@@ -81,7 +84,7 @@ def psk(name: bytes = b"psk", shared: bool = True) -> Inline:
     def make(forger: Forger) -> Proposal:
         psk_id, suite = name + forger.token, forger.suite
         if shared and psk_id not in forger.psks:
-            forger.psks[psk_id] = forger.random(suite.hash_size)
+            forger.psks[psk_id] = forger.random("psk")(suite.hash_size)
         nonce = suite.mac(forger.secrets.exporter_secret, psk_id)
         return PreSharedKey(PreSharedKeyID(PSKType.EXTERNAL, psk_id, psk_nonce=nonce))
 
@@ -93,7 +96,7 @@ def resumption(usage: int, back: int = 0) -> Inline:
 
     def make(forger: Forger) -> Proposal:
         context = forger.epochs[-1 - back].state.context
-        nonce = forger.random(forger.suite.hash_size)
+        nonce = forger.random("nonce")(forger.suite.hash_size)
         return PreSharedKey(resumption_id(usage, context.group_id, context.epoch, nonce))
 
     return make
@@ -109,7 +112,8 @@ def reinit(*new: Extension) -> Inline:
 
 def external_init(forger: Forger) -> Proposal:
     info = forger.group_info(external_tree=True)
-    proposal, forger.init_secret = joining.external_init(forger.env(), forger.suite, info)
+    env = forger.env(purpose="external init")
+    proposal, forger.init_secret = joining.external_init(env, forger.suite, info)
     return proposal
 
 
@@ -121,29 +125,33 @@ def edited(item: Inline, edit: Edit) -> Callable[[Forger], Any]:
     return lambda forger: edit(item(forger), forger)
 
 
-def sent(item: Inline, by: int = BEN, sender: Sender | None = None, **edits: Edit) -> Referenced:
-    """The proposal in a message of its own, signed by `by`, who is also the default `sender`."""
+@dataclass(frozen=True, eq=False)
+class Sent:
+    """A proposal in a message of its own, signed by `by`, who is also the default `sender`."""
 
-    def make(forger: Forger) -> Proposed:
-        proposal, claimed = item(forger), sender or framing.member(by)
-        signed = forger.sign(claimed, by, proposal, edits)
-        forger.outbox.append(forger.protect(signed, edits))
-        return Proposed(proposal, claimed, framing.proposal_ref(forger.suite, signed))
+    item: Inline
+    by: int
+    sender: Sender | None
+    edits: Edits
+    place: Callable[[Forger], Forger] | None = None  # if it is made in another epoch or group
+    withheld: bool = False  # the client never gets it
 
-    return make
+    def __call__(self, forger: Forger) -> Proposed:
+        if self.place:
+            forger = self.place(forger)
+        proposal, sender = self.item(forger), self.sender or forger.member(self.by)
+        signed = forger.sign(sender, forger.key(self.by, self.edits), proposal, self.edits)
+        packet = forger.protect(signed, self.edits)
+        if not self.withheld:
+            forger.outbox.append(packet)
+        return forger.remember(signed, proposal, sender)
 
 
-def withheld(item: Referenced) -> Referenced:
-    def make(forger: Forger) -> Proposed:
-        proposed = item(forger)
-        forger.outbox.pop()
-        return proposed
-
-    return make
+Item = Inline | Sent
 
 
-def made_in(place: Callable[[Forger], Forger], item: Referenced) -> Referenced:
-    return lambda forger: item(place(forger))
+def sent(item: Inline, by: int = BEN, sender: Sender | None = None, **edits: Edit) -> Sent:
+    return Sent(item, by, sender, edits)
 
 
 # Group extensions
@@ -155,6 +163,20 @@ def required(**types: tuple[int, ...]) -> Extension:
     return make_extension(ExtensionType.REQUIRED_CAPABILITIES, RequiredCapabilities(**types))
 
 
-def with_signer(forger: Forger) -> Extensions:
-    sender = ExternalSender(forger.key(SIGNER).public, basic(identity(SIGNER)))
-    return (make_extension(ExtensionType.EXTERNAL_SENDERS, (sender,)),)
+def requiring_optional(forger: Forger) -> Extensions:
+    """Asks for the capability that the client lists beyond what every client has."""
+    assert isinstance(forger.optional, Capability)
+    name = forger.optional.field.removesuffix("s") + "_types"
+    return (required(**{name: (forger.optional.value,)}),)
+
+
+def require_optional(forger: Forger) -> Proposal:
+    return GroupContextExtensions(requiring_optional(forger))
+
+
+def external_senders(*senders: ExternalSender) -> Extension:
+    return make_extension(ExtensionType.EXTERNAL_SENDERS, senders)
+
+
+def signer(forger: Forger, who: int = SIGNER) -> ExternalSender:
+    return ExternalSender(forger.key(who).public, basic(identity(who)))

@@ -1,79 +1,188 @@
-"""The stages that faults share. A recipe brings the client to a state, and makes one message.
+"""A recipe brings the client to a state, and makes one message. Here the client is a receiver.
 
 A fault is a valid recipe, its control, with something changed.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
-from mls_driver.faults.forger import ANA, DAN, FAY, PRIVATE, Edit, Edits, Forger
-from mls_driver.faults.items import NEW_MEMBER_COMMIT, Item, key_package
-from mls_driver.faults.subject import Reply, Subject, expect_agreement
-from mls_driver.mls import framing
+from mls_driver.faults import items
+from mls_driver.faults.edits import put
+from mls_driver.faults.forger import (
+    ANA,
+    CLIENT,
+    DAN,
+    EDITS,
+    FAY,
+    HAL,
+    IVY,
+    PRIVATE,
+    Capability,
+    Edits,
+    Forger,
+    Seats,
+)
+from mls_driver.faults.items import NEW_MEMBER_COMMIT, Item, Sent
+from mls_driver.faults.subject import Inapplicable, Reply, Subject, expect_agreement
 from mls_driver.mls.commit import NewCommit
-from mls_driver.mls.environment import Hooks
-from mls_driver.mls.messages import Add, ReInit, Sender, Welcome, unwrap, unwrap_framed, wrap
+from mls_driver.mls.messages import Add, ReInit, Sender
 from mls_driver.mls.nodes import Extensions, KeyPackage
-from mls_driver.mls.policy import UNCHECKED
 from mls_driver.mls.proposals import Proposed
-from mls_driver.mls.registry import WireFormat
-from mls_driver.mls.welcome import create_welcome
+from mls_driver.mls.registry import (
+    DEFAULT_EXTENSIONS,
+    DEFAULT_PROPOSALS,
+    GREASE,
+    CredentialType,
+    WireFormat,
+)
+from mls_driver.verdict.obligation import Ability, Demand, Role
 
-_HOOKS = {hook.name for hook in fields(Hooks)}
 TEXT = b"hello, group"
+
+# Nobody reads the path of a commit from before the client joined, so no leaf is sent a secret.
+_UNSEEN: Edits = {"excluded_leaves": put("", frozenset(range(16)))}
+_COMPANY = (items.add(HAL), items.psk(b"company"), items.add(IVY))
 
 
 class Offer(NamedTuple):
-    packet: bytes
+    packets: Sequence[bytes]  # any proposals, and then the message
     deliver: Callable[[], Reply]
-    carry_on: Callable[[], None]  # valid traffic, which must still work after a refusal
+    # Valid traffic that must still work. `after_acceptance` is told whether the message was valid.
+    after_refusal: Callable[[], None]
+    after_acceptance: Callable[[bool], None] = lambda _: None
+    authenticator: bytes = b""  # of the epoch that the message leads to
+    tree: bytes = b""  # that goes beside the message
 
 
 @dataclass(frozen=True, eq=False)
 class Recipe(ABC):
     tag: ClassVar[str]
+    role: ClassVar[Role] = Role.RECEIVER  # in which its demands are made, if they name no other
     framed: ClassVar[bool] = False  # whether the handshake mode bears on it
 
     edits: Edits = field(default_factory=dict)
-    wire: Edit = lambda packet, _: packet
     handshake: str = ""  # the one mode in which it makes sense, if there is only one
-    situation: str = ""  # as profiles name it: a server with a limit there is not tried
+    demands: tuple[Demand, ...] = ()  # what an application may refuse it for
+    situations: frozenset[str] = frozenset()  # as the limits of a profile name them
+
+    # The group
+    seats: Seats = field(default_factory=dict)
     group_extensions: Callable[[Forger], Extensions] = lambda _: ()
+    signer: bool = False  # it also has an external sender
+    optional: bool = False  # its members list a capability of the client's that a leaf may lack
+    entry: Literal["merged", "unmerged", "external"] = "merged"  # how the client joins it
     history: Sequence["Commit"] = ()  # valid commits that come first
+    own_commit: Literal["", "merged", "pending"] = ""  # the last thing that the client did
 
     def but(self, **changes: Any) -> Self:
-        """A copy with other fields. A change that has the name of a hook goes into `edits`."""
-        edits = {name: changes.pop(name) for name in _HOOKS.intersection(changes)}
-        return replace(self, edits={**self.edits, **edits}, **changes)
+        """A copy with other fields. A change that has the name of an edit goes into `edits`."""
+        edits = {name: changes.pop(name) for name in EDITS.intersection(changes)}
+        demands = (*self.demands, *changes.pop("demands", ()))
+        situations = self.situations.union(changes.pop("situations", ()))
+        edits = {**self.edits, **edits}
+        return replace(self, edits=edits, demands=demands, situations=situations, **changes)
 
     @abstractmethod
     def stage(self, forger: Forger, subject: Subject) -> Offer: ...
 
+    def extensions(self, forger: Forger) -> Extensions:
+        senders = (items.external_senders(items.signer(forger)),) if self.signer else ()
+        return (*self.group_extensions(forger), *senders)
+
+    def meet(self, forger: Forger, subject: Subject) -> KeyPackage:
+        """The client's KeyPackage, to which the other people's capabilities are fitted."""
+        package = subject.key_package(forger.suite.id)
+        if self.optional:
+            forger.optional = _optional_capability(package)
+        return package
+
     def admit(self, forger: Forger, subject: Subject) -> None:
         """Makes the client a member of a new group, and takes it through `history`."""
-        forger.found(extensions=self.group_extensions(forger))
-        package = subject.key_package(forger.suite.id)
-        welcome = Commit(path=True).welcome(forger, package)
-        authenticator = forger.secrets.epoch_authenticator
-        expect_agreement(subject.join("JoinGroup", welcome, b"", authenticator), "a valid Welcome")
+        package = self.meet(forger, subject)
+        forger.found(extensions=self.extensions(forger))
+        if self.entry != "merged":
+            Commit().skip(forger)
+        if self.entry == "external":
+            forger.follow(subject.join_externally(forger.packet(forger.group_info()), b""))
+            expect_agreement(subject.is_at(forger.secrets.epoch_authenticator), "its external join")
+        else:
+            Commit(path=self.entry == "merged").invite(forger, subject, package)
         for commit in self.history:
             commit.play(forger, subject)
+        if self.own_commit == "merged":
+            merge(forger, subject, subject.commit(path=True))
+        elif self.own_commit == "pending":
+            subject.commit(path=True)
+
+
+def _optional_capability(package: KeyPackage) -> Capability:
+    listed = package.leaf_node.capabilities
+    common = {
+        "credentials": {CredentialType.BASIC},
+        "extensions": DEFAULT_EXTENSIONS,
+        "proposals": DEFAULT_PROPOSALS,
+    }
+    for name, usual in common.items():
+        for value in getattr(listed, name):
+            if value not in usual and value not in GREASE:
+                return Capability(name, value)
+    raise Inapplicable("the client lists no capability that a valid leaf can lack")
+
+
+# Valid traffic
 
 
 def say(forger: Forger, subject: Subject, who: int) -> None:
-    signed = forger.sign(framing.member(who), who, TEXT, wire_format=PRIVATE)
+    signed = forger.sign(forger.member(who), forger.key(who), TEXT, wire_format=PRIVATE)
     expect_agreement(subject.unprotect(forger.protect(signed), TEXT), "a valid message")
 
 
-def carry_on(forger: Forger, subject: Subject) -> None:
-    """A commit, and then a message each way. Any proposals that the client holds expire."""
-    forger.outbox.clear()
-    Commit(by=DAN).play(forger, subject)
+def talk(forger: Forger, subject: Subject) -> None:
+    """A message each way."""
     say(forger, subject, DAN)
-    _, opened = forger.epochs[-1].unprotect(unwrap_framed(subject.protect(TEXT)), UNCHECKED)
-    expect_agreement(Reply.of(opened.signed.content.application_data, TEXT), "its own message")
+    written = forger.read(subject.protect(TEXT)).content.application_data
+    expect_agreement(Reply.of(written, TEXT), "its own message")
+
+
+def carry_on(forger: Forger, subject: Subject, commit: bool = True) -> None:
+    """A commit, at which any proposals that the client holds expire, and a message each way."""
+    if commit:
+        forger.outbox.clear()
+        Commit(by=DAN).play(forger, subject)
+    talk(forger, subject)
+
+
+def merge(forger: Forger, subject: Subject, commit: bytes) -> None:
+    """Takes the group and the client through the client's own commit."""
+    forger.follow(commit)
+    expect_agreement(subject.merge(forger.secrets.epoch_authenticator), "its own commit")
+
+
+def end_by_reinit(forger: Forger, subject: Subject, extensions: Extensions) -> bytes:
+    """Returns the client's KeyPackage for the new group."""
+    # Test servers expect the ReInit in a message of its own.
+    ending = Commit(proposals=[items.sent(items.reinit(*extensions))])
+    commit, proposals, packet = ending.send(forger, subject)
+    forger.enter(commit)
+    reply, package = subject.handle_reinit(proposals, packet, forger.secrets.epoch_authenticator)
+    expect_agreement(reply, "a valid ReInit commit")
+    return package
+
+
+def start_afresh(forger: Forger, subject: Subject) -> None:
+    """The client joins a small sound group, with a new KeyPackage: the last may be spent."""
+    forger.seats = {DAN: 0, CLIENT: 1}
+    forger.found(b"sound", (DAN,))
+    Commit(by=DAN).invite(forger, subject, subject.key_package(forger.suite.id))
+    say(forger, subject, DAN)
+
+
+def amid_others(proposals: Sequence[Item]) -> list[Item]:
+    """The list with a valid proposal in front, one after its first, and one at the end."""
+    first, between, last = _COMPANY
+    return [first, *proposals[:1], between, *proposals[1:], last]
 
 
 # Where a message can be made, other than in the epoch that the client is in
@@ -85,14 +194,14 @@ def last_epoch(forger: Forger) -> Forger:
 
 def next_epoch(forger: Forger) -> Forger:
     ahead = forger.fork()
-    ahead.enter(Commit().make(ahead))
+    Commit().skip(ahead)
     return ahead
 
 
 def other_group(forger: Forger) -> Forger:
     """A group of the same people, at the same epoch."""
-    other = forger.fork()
-    other.found(b"other", epoch=forger.state.context.epoch)
+    other, context = forger.fork(), forger.state.context
+    other.found(b"other", extensions=context.extensions, epoch=context.epoch)
     return other
 
 
@@ -104,32 +213,45 @@ class Commit(Recipe):
     framed = True
 
     proposals: Sequence[Item] = ()
-    unused: Sequence[Item] = ()  # sent, and left out of the commit
+    amid: bool = False  # valid ones stand round them
+    unused: Sequence[Sent] = ()  # sent, and left out of the commit
     by: int = ANA
     sender: Sender | None = None  # by default, the member `by`
     path: bool = False  # send one even if none is required
     place: Callable[[Forger], Forger] = lambda forger: forger
     replay: bool = False  # the client has handled this very commit already
 
-    def make(self, forger: Forger, *more: Item) -> NewCommit:
-        sender = self.sender or framing.member(self.by)
-        made = [item(forger) for item in (*more, *self.proposals)]
+    def make(self, forger: Forger, *more: Item, unseen: bool = False) -> NewCommit:
+        sender = self.sender or forger.member(self.by)
+        proposals = amid_others(self.proposals) if self.amid else self.proposals
+        made = [item(forger) for item in (*more, *proposals)]
         listed = [p if isinstance(p, Proposed) else Proposed(p, sender) for p in made]
-        return forger.commit(sender, self.by, listed, self.path, self.edits)
+        edits = {**_UNSEEN, **self.edits} if unseen else self.edits
+        return forger.commit(sender, self.by, listed, self.path, edits)
+
+    def skip(self, forger: Forger, *more: Item) -> NewCommit:
+        """Takes the group through this commit, which the client never gets."""
+        commit = self.make(forger, *more, unseen=True)
+        forger.enter(commit)
+        forger.outbox.clear()
+        return commit
 
     def welcome(self, forger: Forger, package: KeyPackage, external_tree: bool = False) -> bytes:
         """Makes and follows this commit, with an Add of `package` in front."""
-        commit = self.make(forger, lambda _: Add(package))
-        forger.enter(commit)
-        env = forger.env(self.edits)
-        return wrap(create_welcome(env, commit, forger.key(self.by), not external_tree))
+        commit = self.skip(forger, lambda _: Add(package))
+        return forger.welcome(commit, self.by, self.edits, external_tree)
+
+    def invite(self, forger: Forger, subject: Subject, package: KeyPackage) -> None:
+        welcome = self.welcome(forger, package)
+        reply = subject.join("JoinGroup", welcome, b"", forger.secrets.epoch_authenticator)
+        expect_agreement(reply, "a valid Welcome")
 
     def send(self, forger: Forger, subject: Subject) -> tuple[NewCommit, list[bytes], bytes]:
         """The commit, and the proposals and the packet that the client is to get."""
         for item in self.unused:
             item(forger)
         commit = self.make(forger)
-        packet = self.wire(forger.protect(commit.signed, self.edits), forger)
+        packet = forger.protect(commit.signed, self.edits)
         proposals = forger.outbox.copy()
         forger.outbox.clear()
         subject.store(forger.psks)
@@ -145,28 +267,40 @@ class Commit(Recipe):
 
     def stage(self, forger: Forger, subject: Subject) -> Offer:
         self.admit(forger, subject)
-        proposals: list[bytes]
         if self.replay:
             # A client that applied it again could only arrive somewhere else.
-            packet, proposals, authenticator = self.play(forger, subject), [], forger.random(32)
-            reinit = False
-        else:
-            commit, proposals, packet = self.send(self.place(forger), subject)
-            authenticator = commit.scheduled.secrets.epoch_authenticator
-            reinit = any(isinstance(p.proposal, ReInit) for p in commit.changes.proposals)
+            packet, elsewhere = self.play(forger, subject), forger.suite.hash(forger.token)
+            return Offer(
+                [packet],
+                lambda: subject.handle_commit([], packet, elsewhere),
+                lambda: carry_on(forger, subject),
+                authenticator=elsewhere,
+            )
+        commit, proposals, packet = self.send(self.place(forger), subject)
+        authenticator = commit.scheduled.secrets.epoch_authenticator
+        reinit = any(isinstance(p.proposal, ReInit) for p in commit.changes.proposals)
 
         def deliver() -> Reply:
             if reinit:
                 return subject.handle_reinit(proposals, packet, authenticator)[0]
             return subject.handle_commit(proposals, packet, authenticator)
 
-        return Offer(packet, deliver, lambda: carry_on(forger, subject))
+        def go_on(valid: bool) -> None:
+            # The tree of an invalid commit may be of no use for another path.
+            if not reinit:
+                forger.enter(commit)
+                carry_on(forger, subject, commit=valid)
+
+        packets = [*proposals, packet]
+        return Offer(packets, deliver, lambda: carry_on(forger, subject), go_on, authenticator)
 
 
 @dataclass(frozen=True, eq=False)
 class ExternalCommit(Commit):
     tag = "external-commit"
 
+    demands: tuple[Demand, ...] = (Demand(Ability.EXTERNAL_COMMIT),)
+    proposals: Sequence[Item] = (items.external_init,)
     by: int = FAY
     sender: Sender | None = NEW_MEMBER_COMMIT
     path: bool = True
@@ -187,41 +321,21 @@ class Message(Recipe):
 
     def stage(self, forger: Forger, subject: Subject) -> Offer:
         self.admit(forger, subject)
-        place, sender = self.place(forger), framing.member(self.by)
-        signed = place.sign(sender, self.by, self.text, self.edits, self.wire_format)
-        packet = self.wire(place.protect(signed, self.edits), place)
+        place, sender = self.place(forger), forger.member(self.by)
+        signed = place.sign(sender, forger.key(self.by), self.text, self.edits, self.wire_format)
+        packet = place.protect(signed, self.edits)
+
+        def deliver() -> Reply:
+            return subject.unprotect(packet, self.text, signed.content.authenticated_data)
+
         for _ in range(self.overtaken):
             say(forger, subject, self.by)
         if self.replay:
-            expect_agreement(subject.unprotect(packet, self.text), "a valid message")
+            expect_agreement(deliver(), "a valid message")
 
-        def go_on() -> None:
+        def after_refusal() -> None:
             # The refused message may have spent its own key, but not the sender's next one.
             say(forger, subject, ANA)
             carry_on(forger, subject)
 
-        return Offer(packet, lambda: subject.unprotect(packet, self.text), go_on)
-
-
-@dataclass(frozen=True, eq=False)
-class Adding(Recipe):
-    """The client is a member, and is asked to commit an Add of a KeyPackage."""
-
-    tag = "key-package"
-
-    who: int = FAY
-
-    def stage(self, forger: Forger, subject: Subject) -> Offer:
-        self.admit(forger, subject)
-        packet = self.wire(wrap(key_package(forger, self.who, self.edits)), forger)
-        committed = False
-
-        def deliver() -> Reply:
-            nonlocal committed
-            welcome = subject.add(packet)
-            committed = True  # perhaps without the Add, which is a way to refuse it
-            return Reply.AGREED if welcome and unwrap(welcome, Welcome).secrets else Reply.IGNORED
-
-        return Offer(
-            packet, deliver, lambda: subject.merge() if committed else carry_on(forger, subject)
-        )
+        return Offer([packet], deliver, after_refusal, lambda _: carry_on(forger, subject))

@@ -5,12 +5,24 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from mls_driver.errors import InputError
-from mls_driver.faults.catalogue import commits, encodings, framing, joining, leaves, proposals
+from mls_driver.faults.catalogue import (
+    encodings,
+    framing,
+    joining,
+    leaves,
+    paths,
+    post_quantum,
+    proposals,
+)
 from mls_driver.faults.fault import Fault
 from mls_driver.script.values import suggest
 
-TOPICS = (encodings, framing, leaves, proposals, commits, joining)
-FAULTS: dict[str, Fault] = {fault.id: fault for topic in TOPICS for fault in topic.FAULTS}
+TOPICS = (
+    *(encodings.TOPIC, framing.TOPIC, leaves.TOPIC, leaves.PACKAGES, proposals.TOPIC, paths.TOPIC),
+    *(joining.WELCOMES, joining.INFOS, joining.TREES, joining.REINITS, joining.BRANCHES),
+    post_quantum.TOPIC,
+)
+FAULTS: dict[str, Fault] = {fault.id: fault for topic in TOPICS for fault in topic.faults}
 
 
 def _in_section(fault: Fault, section: str) -> bool:

@@ -1,18 +1,8 @@
 """Damaged bytes, and valid ones at the edges of the encoding."""
 
-from collections.abc import Iterator
-
 from mls_driver.faults import items
-from mls_driver.faults.catalogue.controls import (
-    ADD,
-    COMMIT,
-    EXTENSIONS,
-    GROUP_INFO,
-    KEY_PACKAGE,
-    MESSAGE,
-    PUBLIC_COMMIT,
-    WELCOME,
-)
+from mls_driver.faults.catalogue import routes as via
+from mls_driver.faults.catalogue.leaves import WITH_EXTENSION
 from mls_driver.faults.edits import (
     UNKNOWN,
     alter,
@@ -25,97 +15,91 @@ from mls_driver.faults.edits import (
     splice,
     starting,
 )
-from mls_driver.faults.fault import Fault, encoding, valid
-from mls_driver.faults.recipes import Recipe
+from mls_driver.faults.fault import Topic, base, may, must
 from mls_driver.mls import rules
 from mls_driver.mls.codec import opaque, read_length
 from mls_driver.mls.nodes import Extension
 
-_NO_RULE_ON_TRAILING = "The RFC does not say what follows a complete value."
-_FIXED_VERSION = "The struct fixes the version, but only for a KeyPackage is a check spelled out."
-_PACKAGE_VERSION = {
-    "section": "10",
-    "reason": "Section 10: a client MUST verify that a KeyPackage has its MLSMessage's version.",
-}
-_MINIMAL = "Section 2.1.2: a length with more bits than necessary MUST be treated as malformed."
-_PRESENCE = "Section 2.1.1: a presence octet other than 0 or 1 MUST be rejected as malformed."
+_TRAILING = may("The RFC does not say what follows a complete value.")
+_FIXED_VERSION = may("The struct fixes the version, but only a KeyPackage's check is spelled out.")
+_PACKAGE_VERSION = must(
+    "Section 10: a client MUST verify that a KeyPackage has its MLSMessage's version.", "10"
+)
+_MINIMAL = must("Section 2.1.2: a length with more bits than necessary MUST be rejected.")
+_PRESENCE = must("Section 2.1.1: a presence octet other than 0 or 1 MUST be rejected as malformed.")
+_UNREADABLE = must("A receiver that cannot read the requirements cannot check them.", "12.1.7")
 
-
-def _any_message(name: str, noun: str, control: Recipe, vector: str) -> Iterator[Fault]:
-    """`vector` is a field that no signature covers, so that only the parser can object."""
-    # fmt: off
-    yield encoding(f"{name}-truncated", rules.SYNTAX, (), f"{noun} lacks its last byte",
-                   control, wire=alter("", shorten))
-    yield encoding(f"{name}-empty", rules.SYNTAX, (), f"{noun} has no bytes at all",
-                   control, wire=put("", b""))
-    yield encoding(f"{name}-trailing-byte", rules.TRAILING_BYTES, (), f"{noun} has one byte more",
-                   control, wire=alter("", lengthen), may=_NO_RULE_ON_TRAILING)
-    yield encoding(f"{name}-long-length", rules.LENGTH_MINIMAL, 2,
-                   f"{noun} has a short length in a four-byte header",
-                   control, wire=splice(vector, header(0b10, 4)), reason=_MINIMAL)
-    yield encoding(f"{name}-length-prefix", rules.LENGTH_PREFIX, 3,
-                   f"{noun} has an eight-byte length header, as in QUIC",
-                   control, wire=splice(vector, header(0b11, 8)))
-    level = _PACKAGE_VERSION if control is KEY_PACKAGE else {"may": _FIXED_VERSION}
-    yield encoding(f"{name}-message-version", rules.VERSION, 38 if control is KEY_PACKAGE else (),
-                   f"{noun} is in an MLSMessage of version 2",
-                   control, wire=alter("", starting(b"\0\2")), **level)
-    # fmt: on
-
-
-def _boundaries(size: int) -> Iterator[Fault]:
-    # fmt: off
-    yield valid(f"message-{size}-bytes", rules.LENGTH_MINIMAL, 2,
-                f"Application data is {size} bytes long", MESSAGE, text=b"x" * size)
-    yield valid(f"add-extension-{size}-bytes", rules.LENGTH_MINIMAL, (2, 113),
-                f"An added leaf has an unknown extension of {size} bytes", ADD,
-                proposals=[items.add(leaf_node=carrying(Extension(UNKNOWN, b"x" * size)))])
-    # fmt: on
+_PUBLIC = base(handshake="public")
+_MEMBERS_SEND = (via.COMMIT, via.REINIT_COMMIT, via.PROPOSAL, via.COMMITTER, via.REINIT_COMMITTER)
+_EVERY_PACKET = (
+    *_MEMBERS_SEND,
+    via.EXTERNAL_COMMIT,
+    via.MESSAGE,
+    *via.DOWNLOADED,
+    via.SIGNER_ADD,
+    *via.INFOS,
+)
+_REQUIRING = items.extensions(items.required())
+_WITH_REQUIRED = base(proposals=[_REQUIRING])
+_EXTENSION_LISTS = (*via.FROM_MEMBERS, via.ASKED, via.ASKED_TO_PROPOSE)
 
 
 def _first_node_present_twice(tree: bytes) -> bytes:
     return opaque(b"\2" + tree[read_length(tree, 0, len(tree))[1] + 1 :])
 
 
+TOPIC = Topic("encoding")
+encoding, valid = TOPIC.encoding, TOPIC.valid
+
 # fmt: off
-FAULTS = [
-    *_any_message("commit", "A public commit", PUBLIC_COMMIT, "membership_tag"),
-    *_any_message("message", "An application message", MESSAGE, "ciphertext"),
-    *_any_message("key-package", "A KeyPackage", KEY_PACKAGE, "signature"),
-    *_any_message("welcome", "A Welcome", WELCOME, "secrets"),
-    *_any_message("group-info", "A GroupInfo", GROUP_INFO, "signature"),
+encoding("truncated", rules.SYNTAX, (), "the last byte is missing", _EVERY_PACKET, fixed=True,
+         packet=alter("", shorten))
+encoding("empty", rules.SYNTAX, (), "there are no bytes at all", fixed=True, packet=put("", b""),
+         routes=(via.COMMIT, via.PROPOSAL, via.MESSAGE, via.KEY_PACKAGE, *via.INFOS))
+encoding("trailing-byte", rules.TRAILING_BYTES, (), "there is one byte more", _EVERY_PACKET,
+         _TRAILING, fixed=True, packet=alter("", lengthen))
+encoding("long-length", rules.LENGTH_MINIMAL, 2, "a short length has a four-byte header",
+         _EVERY_PACKET, _MINIMAL, fixed=True, packet=splice("", header(0b10, 4)))
+encoding("length-prefix", rules.LENGTH_PREFIX, 3, "a length has an eight-byte header, as in QUIC",
+         _EVERY_PACKET, fixed=True, packet=splice("", header(0b11, 8)))
+encoding("message-version", rules.VERSION, 38, "the MLSMessage has version 2", _EVERY_PACKET,
+         _FIXED_VERSION, fixed=True, packet=alter("", starting(b"\0\2")),
+         but={(via.KEY_PACKAGE, via.OWN_ADD, *via.RESUMED_ADDS): _PACKAGE_VERSION})
+encoding("wire-format", rules.SYNTAX, (), "the wire format is 0", fixed=True, grade=must("", "6"),
+         routes=(via.COMMIT, via.PROPOSAL, via.MESSAGE, via.KEY_PACKAGE, via.WELCOME,
+                 via.GROUP_INFO), packet=alter("", starting(b"\0\1\0\0")))
 
-    encoding("commit-two-byte-length", rules.LENGTH_MINIMAL, 2,
-             "A commit's empty authenticated data has a two-byte header", PUBLIC_COMMIT,
-             wire=splice("content.authenticated_data", header(0b01, 2)), reason=_MINIMAL),
-    encoding("commit-path-presence", rules.PRESENCE, 1,
-             "The presence byte of a commit's path is 2", PUBLIC_COMMIT,
-             wire=splice("content.commit.path", starting(b"\2")), reason=_PRESENCE),
-    encoding("welcome-path-secret-presence", rules.PRESENCE, 1,
-             "The presence byte of a Welcome's path secret is 2", WELCOME,
-             group_secrets=misencode("path_secret", starting(b"\2")), reason=_PRESENCE),
-    encoding("welcome-node-presence", rules.PRESENCE, 1,
-             "The presence byte of a tree node is 2", WELCOME,
-             encoded_tree=alter("", _first_node_present_twice), reason=_PRESENCE),
-    encoding("commit-wire-format", rules.SYNTAX, (), "A commit's wire format is 0", COMMIT,
-             wire=alter("", starting(b"\0\1\0\0")), section="6"),
-    encoding("commit-sender-type", rules.SYNTAX, (), "A commit's sender type is 5", PUBLIC_COMMIT,
-             wire=splice("content.sender", starting(b"\5")), section="6"),
-    encoding("extensions-trailing-byte", rules.TRAILING_BYTES, (),
-             "A new required_capabilities has one byte more", EXTENSIONS,
-             proposals=[items.edited(items.extensions(items.required()),
-                                     alter("extensions.0.extension_data", lengthen))],
-             may=_NO_RULE_ON_TRAILING),
-    encoding("extensions-truncated", rules.SYNTAX, 51,
-             "A new required_capabilities lacks its last byte", EXTENSIONS,
-             proposals=[items.edited(items.extensions(items.required()),
-                                     alter("extensions.0.extension_data", shorten))],
-             section="12.1.7",
-             reason="A receiver that cannot read the requirements cannot check that they are met."),
-    encoding("welcome-tree-trailing-byte", rules.TRAILING_BYTES, (),
-             "A ratchet_tree extension has one byte more", WELCOME,
-             encoded_tree=alter("", lengthen), may=_NO_RULE_ON_TRAILING),
+encoding("two-byte-length", rules.LENGTH_MINIMAL, 2,
+         "the empty authenticated data has a two-byte header", (via.COMMIT, via.PROPOSAL), _MINIMAL,
+         on=_PUBLIC, fixed=True, packet=splice("content.authenticated_data", header(0b01, 2)))
+encoding("sender-type", rules.SYNTAX, (), "the sender type is 5", (via.COMMIT, via.PROPOSAL),
+         must("", "6"), on=_PUBLIC, fixed=True, packet=splice("content.sender", starting(b"\5")),
+         ids={via.PROPOSAL: "proposal-unknown-sender-type"})
+encoding("path-presence", rules.PRESENCE, 1, "the presence byte of the path is 2",
+         (via.COMMIT, via.EXTERNAL_COMMIT, via.REINIT_COMMIT), _PRESENCE, fixed=True,
+         on=base(handshake="public", path=True),
+         packet=splice("content.commit.path", starting(b"\2")))
+encoding("path-secret-presence", rules.PRESENCE, 1, "the presence byte of the path secret is 2",
+         via.WELCOMES, _PRESENCE, fixed=True,
+         group_secrets=misencode("path_secret", starting(b"\2")))
+encoding("node-presence", rules.PRESENCE, 1, "the presence byte of a tree node is 2", via.INFOS,
+         _PRESENCE, encoded_tree=alter("", _first_node_present_twice))
+encoding("tree-trailing-byte", rules.TRAILING_BYTES, (), "the tree has one byte more", via.INFOS,
+         _TRAILING, encoded_tree=alter("", lengthen))
 
-    *(fault for size in (63, 64, 16383, 16384) for fault in _boundaries(size)),
-]
+encoding("extensions-trailing-byte", rules.TRAILING_BYTES, (),
+         "a new required_capabilities has one byte more", _EXTENSION_LISTS, _TRAILING,
+         on=_WITH_REQUIRED, fixed=True,
+         proposals=[items.edited(_REQUIRING, alter("extensions.0.extension_data", lengthen))])
+encoding("extensions-truncated", rules.SYNTAX, 51,
+         "a new required_capabilities lacks its last byte", _EXTENSION_LISTS, _UNREADABLE,
+         on=_WITH_REQUIRED, fixed=True,
+         proposals=[items.edited(_REQUIRING, alter("extensions.0.extension_data", shorten))])
+
+for size in (63, 64, 16383, 16384):
+    valid(f"{size}-bytes", rules.LENGTH_MINIMAL, 2, f"the data is {size} bytes long",
+          (via.MESSAGE,), fixed=True, text=b"x" * size)
+    valid(f"extension-{size}-bytes", rules.LENGTH_MINIMAL, (2, 113),
+          f"the leaf's unknown extension is {size} bytes long", (via.ADD, via.KEY_PACKAGE),
+          on=WITH_EXTENSION, fixed=True, leaf_node=carrying(Extension(UNKNOWN, b"x" * size)))
 # fmt: on

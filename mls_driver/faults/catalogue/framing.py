@@ -1,230 +1,202 @@
 """Delivery, tags, signatures, encryption and senders (sections 6, 9 and 12.1.8)."""
 
-from collections.abc import Iterator
+from typing import Any
 
 from mls_driver.faults import items
-from mls_driver.faults.catalogue.controls import (
-    COMMIT,
-    MESSAGE,
-    PRIVATE_COMMIT,
-    PROPOSAL,
-    PUBLIC_COMMIT,
-    REMOVE,
-    WELCOME,
-)
-from mls_driver.faults.edits import alter, flip, lengthen, put, shorten, signed_by
-from mls_driver.faults.fault import (
-    APPLICATION,
-    SENDER_ONLY,
-    Fault,
-    delivery,
-    encoding,
-    signed,
-    valid,
-)
-from mls_driver.faults.forger import ANA, BEN, BLANK, CAT, EVE, FAY, PRIVATE, PUBLIC, Forger
-from mls_driver.faults.items import (
-    EXTERNAL,
-    NEW_MEMBER_COMMIT,
-    NEW_MEMBER_PROPOSAL,
-    SIGNER,
-    add,
-    made_in,
-    remove,
-    sent,
-)
-from mls_driver.faults.recipes import Commit, Recipe, last_epoch, next_epoch, other_group
-from mls_driver.mls import framing, rules
-from mls_driver.mls.messages import wrap
+from mls_driver.faults.catalogue import routes as via
+from mls_driver.faults.catalogue.situations import SIBLING_SEATS, order
+from mls_driver.faults.edits import alter, damages, flip, put, seat_of, signed_by
+from mls_driver.faults.fault import APPLICATION, SENDER_ONLY, Topic, base, may, must
+from mls_driver.faults.forger import BEN, BLANK, CAT, EVE, FAY, HAL, PRIVATE, PUBLIC, Forger
+from mls_driver.faults.items import EXTERNAL, NEW_MEMBER_COMMIT, NEW_MEMBER_PROPOSAL, SIGNER
+from mls_driver.faults.recipes import Commit, last_epoch, next_epoch, other_group
+from mls_driver.mls import rules
+from mls_driver.mls.messages import AuthenticatedContent, wrap
+from mls_driver.mls.registry import ContentType
 
-_NO_GROUP_ID_STEP = "The RFC has no step that compares the group ID: applications route by it."
-_INTERFACE = "The RFC does not say how a message of another kind is turned away."
-_TAG = "Section 6.2: the application MUST check membership_tag."
+_NO_GROUP_ID_STEP = may("The RFC has no step that compares the group ID: applications route by it.")
+_INTERFACE = may("The RFC does not say how a message of another kind is turned away.")
+_EPOCH = must("Section 12.4.2: the first step compares the commit's epoch with the group's.")
+_PROPOSAL_EPOCH = must("Section 12.1: a client MUST verify a proposal's epoch.", "12.1")
+_TAG = must("Section 6.2: the application MUST check membership_tag.")
+_PADDING = must("Section 6.3.1: a receiver MUST verify that padding has no non-zero byte.")
+_RATCHET = must("Section 6.3.1: the content type chooses the sender's ratchet.")
 
-LATER_COMMIT = COMMIT.but(history=[COMMIT])
-LATER_PROPOSAL = PROPOSAL.but(history=[COMMIT])
-PUBLIC_PROPOSAL = PROPOSAL.but(handshake="public")
-PRIVATE_PROPOSAL = PROPOSAL.but(handshake="private")
-FROM_SIGNER = Commit(
-    group_extensions=items.with_signer, proposals=[sent(remove(CAT), SIGNER, EXTERNAL)], by=EVE
-)
-FROM_NEW_MEMBER = Commit(
-    proposals=[sent(add(FAY), FAY, NEW_MEMBER_PROPOSAL)], situation="new-member-add"
-)
+_PUBLIC, _PRIVATE = base(handshake="public"), base(handshake="private")
+_LATER = base(history=[Commit()])
+_CAT_REMOVED = base(history=[Commit(proposals=[items.remove(CAT)])])
+
+_HANDSHAKES = (*via.COMMITS, *via.PROPOSALS)
+_EVERY = (*_HANDSHAKES, via.MESSAGE)
+_MEMBERS_HANDSHAKES = (*via.MEMBER_COMMITS, *via.MEMBER_PROPOSALS)
+_FROM_MEMBERS = (*_MEMBERS_HANDSHAKES, via.MESSAGE)
+_SEALED = tuple(route for route in _FROM_MEMBERS if route is not via.PARTIAL_COMMIT)
+# A would-be member's proposal or an external sender's is bound to no GroupContext.
+_BOUND = (*_FROM_MEMBERS, via.EXTERNAL_COMMIT)
 
 
 def _proposal_packet(forger: Forger) -> bytes:
-    return forger.protect(forger.sign(framing.member(BEN), BEN, remove(CAT)(forger)))
+    proposal = items.remove(CAT)(forger)
+    return forger.protect(forger.sign(forger.member(BEN), forger.key(BEN), proposal, {}, PRIVATE))
 
 
-def _tags(name: str, rule: rules.Rule, check: int, control: Recipe, hook: str) -> Iterator[Fault]:
-    field = "membership_tag" if hook == "message" else ""
-    for id, text, change in (
-        ("flipped", "has one bit flipped", flip),
-        ("empty", "is empty", lambda _: b""),
-        ("short", "lacks its last byte", shorten),
-        ("long", "has one byte more", lengthen),
-    ):
-        summary = f"A commit's {name} tag {text}"
-        edit = {hook: alter(field, change)}
-        yield encoding(f"commit-{name}-tag-{id}", rule, check, summary, control, **edit)
+def _package_packet(forger: Forger) -> bytes:
+    return wrap(forger.person(FAY).key_package)
 
 
-def _sealed(name: str, noun: str, control: Recipe) -> Iterator[Fault]:
-    # fmt: off
-    yield encoding(f"{name}-sender-data", rules.SENDER_DATA, 12,
-                   f"The sender data of {noun} has one bit flipped",
-                   control, message=alter("encrypted_sender_data", flip))
-    yield encoding(f"{name}-ciphertext", rules.CONTENT, 12,
-                   f"The ciphertext of {noun} has one bit flipped",
-                   control, message=alter("ciphertext", flip))
-    yield encoding(f"{name}-ciphertext-short", rules.SENDER_DATA, 12,
-                   f"The ciphertext of {noun} is shorter than its sample",
-                   control, message=alter("ciphertext", lambda data: data[:3]))
-    yield encoding(f"{name}-authenticated-data", rules.CONTENT, 12,
-                   f"The authenticated data of {noun} is changed on the way",
-                   control, message=put("authenticated_data", b"changed"))
-    yield signed(f"{name}-padding", rules.PADDING, 14, f"The padding of {noun} has a 1 among zeros",
-                 control, private_content=put("padding", bytes(20) + b"\1" + bytes(20)),
-                 reason="Section 6.3.1: a receiver MUST verify that padding has no non-zero byte.")
-    yield valid(f"{name}-zero-padding", rules.PADDING, 14, f"The padding of {noun} is 1,000 zeros",
-                control, private_content=put("padding", bytes(1000)))
-    # fmt: on
+def _resigned(wire_format: Any = None, **context: Any) -> Any:
+    """The true sender signs, but something else than it sends."""
+
+    def apply(signed: AuthenticatedContent, forger: Forger) -> AuthenticatedContent:
+        sender = signed.content.sender
+        who = next((who for who in range(FAY) if forger.member(who) == sender), FAY)
+        other = wire_format and (PUBLIC if signed.wire_format == PRIVATE else PRIVATE)
+        return forger.signed_again(signed, who, other, **context)
+
+    return apply
 
 
-def _signatures(name: str, noun: str, control: Recipe) -> Iterator[Fault]:
-    # fmt: off
-    yield signed(f"{name}-signature", rules.SIGNATURE, 15,
-                 f"The signature of {noun} has one bit flipped",
-                 control, signed_content=alter("signature", flip), every_suite=True)
-    yield encoding(f"{name}-signature-empty", rules.SIGNATURE, 15,
-                   f"The signature of {noun} is empty",
-                   control, signed_content=put("signature", b""), every_suite=True)
-    yield signed(f"{name}-wrong-signer", rules.SIGNATURE, 15, f"Another member signs {noun}",
-                 control, signed_content=signed_by(CAT))
-    yield signed(f"{name}-wrong-context", rules.SIGNATURE, 15,
-                 f"The signature of {noun} covers another GroupContext",
-                 control, signed_content=signed_by(ANA, confirmed_transcript_hash=b""))
-    # fmt: on
+def _other_kind(ratchet: tuple[int, int]) -> tuple[int, int]:
+    application = ratchet[1] == ContentType.APPLICATION
+    return ratchet[0], ContentType.COMMIT if application else ContentType.APPLICATION
 
+
+TOPIC = Topic("framing")
+delivery, encoding, signed, valid = TOPIC.delivery, TOPIC.encoding, TOPIC.signed, TOPIC.valid
 
 # fmt: off
-FAULTS = [
-    # Delivery
-    delivery("commit-replayed", rules.EPOCH, 9, "A commit arrives twice", COMMIT, replay=True),
-    delivery("commit-past-epoch", rules.EPOCH, 9, "A commit arrives after its rival has won",
-             LATER_COMMIT, place=last_epoch, by=BEN),
-    delivery("commit-future-epoch", rules.EPOCH, 9, "A commit overtakes the one before it",
-             COMMIT, place=next_epoch),
-    delivery("commit-other-group", rules.GROUP_ID, 8, "A commit is from another group",
-             COMMIT, place=other_group),
-    delivery("proposal-past-epoch", rules.EPOCH, 9, "A commit refers to last epoch's proposal",
-             LATER_PROPOSAL, proposals=[made_in(last_epoch, sent(add()))], section="12.1"),
-    delivery("proposal-other-group", rules.GROUP_ID, 8,
-             "A commit refers to another group's proposal",
-             PROPOSAL, proposals=[made_in(other_group, sent(add()))]),
-    delivery("proposal-missing", rules.REFERENCE, 65, "A commit's proposal never arrives",
-             PROPOSAL, proposals=[items.withheld(sent(add()))]),
-    delivery("message-replayed", rules.KEY_REUSE, 16, "An application message arrives twice",
-             MESSAGE, replay=True),
-    delivery("message-replayed-late", rules.KEY_REUSE, 16,
-             "An application message that came out of order arrives again",
-             MESSAGE.but(overtaken=2), replay=True),
-    delivery("message-future-epoch", rules.EPOCH, 12,
-             "An application message overtakes its epoch's commit", MESSAGE, place=next_epoch),
-    delivery("message-before-joining", rules.EPOCH, 12,
-             "An application message is from before the client joined", MESSAGE, place=last_epoch),
-    delivery("message-other-group", rules.GROUP_ID, 8,
-             "An application message is from another group", MESSAGE, place=other_group),
-    delivery("commit-is-proposal", rules.MESSAGE_KIND, (), "A proposal stands in for a commit",
-             COMMIT, wire=put("", _proposal_packet), may=_INTERFACE),
-    delivery("welcome-is-group-info", rules.MESSAGE_KIND, (), "A GroupInfo stands in for a Welcome",
-             WELCOME, wire=put("", lambda forger: wrap(forger.group_info())), may=_INTERFACE),
-    valid("message-out-of-order", rules.GENERATION, (), "Two later messages overtake a message",
-          MESSAGE, overtaken=2, may=APPLICATION),
-    valid("message-skips-ahead", rules.GENERATION, (), "A sender's first 100 messages are lost",
-          MESSAGE, generation=put("", 100), may=APPLICATION),
-    valid("message-late", rules.PAST_EPOCH, (), "A message arrives one epoch late",
-          MESSAGE.but(history=[COMMIT]), place=last_epoch, may=APPLICATION),
 
-    # Headers that lie, under a valid signature
-    signed("commit-group-id", rules.GROUP_ID, 8, "A commit names another group",
-           COMMIT, content=put("group_id", b"other"), may=_NO_GROUP_ID_STEP),
-    signed("commit-epoch", rules.EPOCH, 9, "A commit names the next epoch",
-           COMMIT, content=alter("epoch", lambda epoch: epoch + 1),
-           reason="Section 12.4.2: the first step compares the commit's epoch with the group's."),
-    signed("proposal-epoch", rules.EPOCH, 9, "A proposal names the next epoch",
-           PROPOSAL, proposals=[sent(add(), content=alter("epoch", lambda epoch: epoch + 1))],
-           section="12.1", reason="Section 12.1: a client MUST verify a proposal's epoch."),
-    signed("message-group-id", rules.GROUP_ID, 8, "An application message names another group",
-           MESSAGE, content=put("group_id", b"other"), may=_NO_GROUP_ID_STEP),
-    signed("message-public", rules.APPLICATION_PRIVATE, 10, "Application data is a PublicMessage",
-           MESSAGE, wire_format=PUBLIC, may=SENDER_ONLY),
-    valid("commit-with-authenticated-data", rules.SIGNATURE, (), "A commit has authenticated data",
-          COMMIT, content=put("authenticated_data", b"for all to read")),
+# Delivery
+delivery("replayed", rules.EPOCH, 9, "it arrives twice", (via.COMMIT, via.EXTERNAL_COMMIT),
+         fixed=True, replay=True)
+delivery("past-epoch", rules.EPOCH, 9, "it is from the epoch before", _HANDSHAKES, on=_LATER,
+         but={via.PROPOSALS: _PROPOSAL_EPOCH}, fixed=True, place=last_epoch)
+delivery("future-epoch", rules.EPOCH, (9, 12), "it overtakes the commit before it", _EVERY,
+         but={via.PROPOSALS: _PROPOSAL_EPOCH}, fixed=True, place=next_epoch)
+delivery("other-group", rules.GROUP_ID, 8, "it is from another group", _EVERY, fixed=True,
+         but={(*via.SIGNER_PROPOSALS, *via.JOINER_PROPOSALS): _NO_GROUP_ID_STEP}, place=other_group)
+delivery("missing", rules.REFERENCE, 65, "it never arrives, and a commit refers to it",
+         (via.PROPOSAL, via.REINIT_PROPOSAL), withheld=True)
+delivery("message-replayed", rules.KEY_REUSE, 16, "it arrives twice", (via.MESSAGE,), replay=True,
+         ids={via.MESSAGE: "message-replayed"})
+delivery("replayed-late", rules.KEY_REUSE, 16, "it came out of order, and arrives again",
+         (via.MESSAGE,), on=base(overtaken=2, demands=order(skipped=1, behind=2)), replay=True)
+delivery("before-joining", rules.EPOCH, 12, "it is from before the client joined", (via.MESSAGE,),
+         fixed=True, place=last_epoch)
+delivery("is-proposal", rules.MESSAGE_KIND, (), "a proposal stands in for it",
+         (via.COMMIT, via.REINIT_COMMIT, via.MESSAGE), _INTERFACE, fixed=True,
+         packet=put("", _proposal_packet))
+delivery("is-group-info", rules.MESSAGE_KIND, (), "a GroupInfo stands in for it",
+         (*via.WELCOMES, *via.DOWNLOADED), _INTERFACE, fixed=True,
+         packet=put("", lambda forger: wrap(forger.group_info())))
+delivery("is-key-package", rules.MESSAGE_KIND, (), "a KeyPackage stands in for it",
+         (*via.BARE_INFOS, via.COMMITTER, via.REINIT_COMMITTER), _INTERFACE, fixed=True,
+         packet=put("", _package_packet))
+valid("out-of-order", rules.GENERATION, (), "two later messages overtake it", (via.MESSAGE,),
+      APPLICATION, fixed=True, overtaken=2)
+valid("skips-ahead", rules.GENERATION, (), "the sender's first 100 messages are lost",
+      (via.MESSAGE, via.COMMIT), APPLICATION, on=_PRIVATE, fixed=True, generation=put("", 100))
+valid("late", rules.PAST_EPOCH, (), "it arrives one epoch late", (via.MESSAGE,), APPLICATION,
+      on=_LATER, fixed=True, place=last_epoch)
 
-    # Tags and signatures
-    *_tags("membership", rules.MEMBERSHIP_TAG, 11, PUBLIC_COMMIT, "message"),
-    *_tags("confirmation", rules.CONFIRMATION_TAG, 84, COMMIT, "confirmation_tag"),
-    encoding("proposal-membership-tag", rules.MEMBERSHIP_TAG, 11,
-             "A proposal's membership tag has one bit flipped", PUBLIC_PROPOSAL,
-             proposals=[sent(add(), message=alter("membership_tag", flip))], reason=_TAG),
-    *_signatures("commit", "a commit", COMMIT),
-    *_signatures("message", "an application message", MESSAGE),
-    signed("commit-signed-as-private", rules.SIGNATURE, 15,
-           "A public commit is signed as a PrivateMessage",
-           PUBLIC_COMMIT, signed_content=signed_by(ANA, PRIVATE)),
-    signed("proposal-signature", rules.SIGNATURE, 15, "Another member signs a proposal",
-           PROPOSAL, proposals=[sent(add(), signed_content=signed_by(CAT))]),
+# Headers that lie, under a valid signature
+signed("group-id", rules.GROUP_ID, 8, "it names another group", _EVERY, _NO_GROUP_ID_STEP,
+       fixed=True, content=put("group_id", b"other"))
+signed("epoch", rules.EPOCH, 9, "it names the next epoch", _HANDSHAKES, _EPOCH,
+       but={via.PROPOSALS: _PROPOSAL_EPOCH}, content=alter("epoch", lambda epoch: epoch + 1))
+signed("earlier-epoch", rules.EPOCH, 9, "it names the epoch before", _HANDSHAKES, _EPOCH,
+       but={via.PROPOSALS: _PROPOSAL_EPOCH}, fixed=True,
+       content=alter("epoch", lambda epoch: epoch - 1))
+signed("public", rules.APPLICATION_PRIVATE, 10, "it is a PublicMessage", (via.MESSAGE,),
+       SENDER_ONLY, fixed=True, wire_format=PUBLIC)
+valid("with-authenticated-data", rules.SIGNATURE, (), "there is authenticated data", _EVERY,
+      fixed=True, content=put("authenticated_data", b"for all to read"))
 
-    # PrivateMessage
-    *_sealed("message", "an application message", MESSAGE),
-    *_sealed("commit", "a private commit", PRIVATE_COMMIT),
-    signed("proposal-padding", rules.PADDING, 14, "The padding of a proposal is a single 1",
-           PRIVATE_PROPOSAL, proposals=[sent(add(), private_content=put("padding", b"\1"))],
-           reason="Section 6.3.1: a receiver MUST verify that padding has no non-zero byte."),
-    signed("message-wrong-generation", rules.CONTENT, 12,
-           "Sender data claims a generation 100 ahead of the key that was used",
-           MESSAGE, sender_data=put("generation", 100),
-           may="The RFC does not say that a failed decryption leaves the ratchet where it was."),
+# Tags and signatures
+for how, text, edit in damages("the membership tag", "membership_tag"):
+    encoding(f"membership-tag-{how}", rules.MEMBERSHIP_TAG, 11, text, grade=_TAG, on=_PUBLIC,
+             routes=_MEMBERS_HANDSHAKES if how == "flipped" else (via.COMMIT, via.PROPOSAL),
+             fixed=how != "flipped", message=edit,
+             ids={via.PROPOSAL: "proposal-membership-tag"} if how == "flipped" else None)
+for how, text, edit in damages("the confirmation tag"):
+    encoding(f"confirmation-tag-{how}", rules.CONFIRMATION_TAG, 84, text, fixed=how != "flipped",
+             routes=via.COMMITS if how == "flipped" else (via.COMMIT, via.EXTERNAL_COMMIT),
+             confirmation_tag=edit)
+for how, text, edit in damages("the signature", "signature")[1:]:
+    encoding(f"signature-{how}", rules.SIGNATURE, 15, text, every_suite=True, fixed=True,
+             routes=(via.COMMIT, via.MESSAGE), signed_content=edit)
+signed("signature", rules.SIGNATURE, (15, 72), "the signature has one bit flipped", _EVERY,
+       every_suite=True, signed_content=alter("signature", flip))
+signed("wrong-signer", rules.SIGNATURE, 15, "a member signs who is not the sender", _EVERY,
+       fixed=True, signed_content=signed_by(CAT))
+signed("wrong-context", rules.SIGNATURE, 15, "the signature covers another GroupContext", _BOUND,
+       fixed=True, signed_content=_resigned(confirmed_transcript_hash=b""))
+signed("signed-as-other-format", rules.SIGNATURE, 15, "the signature covers the other wire format",
+       (via.COMMIT, via.PROPOSAL, via.MESSAGE, via.EXTERNAL_COMMIT), fixed=True,
+       ids={via.COMMIT: "commit-signed-as-private"}, signed_content=_resigned(wire_format=True))
 
-    # Senders
-    signed("message-removed-sender", rules.SENDER_LEAF, 13,
-           "A removed member sends application data under the new epoch's keys",
-           MESSAGE.but(history=[REMOVE]), by=CAT),
-    signed("proposal-removed-sender", rules.SENDER_LEAF, 13,
-           "A removed member sends a proposal under the new epoch's keys",
-           PROPOSAL.but(history=[REMOVE]), proposals=[sent(add(), CAT)]),
-    signed("message-blank-sender", rules.SENDER_LEAF, 13,
-           "Application data is from a leaf past the last member", MESSAGE, by=BLANK),
-    encoding("message-sender-outside-tree", rules.SENDER_LEAF, 13,
-             "Sender data names a leaf outside the tree",
-             MESSAGE, sender_data=put("leaf_index", 99)),
-    signed("commit-sender-outside-tree", rules.SENDER_LEAF, 13,
-           "A public commit names a sender outside the tree",
-           PUBLIC_COMMIT, content=put("sender.leaf_index", 99), section="6.1"),
+# PrivateMessage
+encoding("sender-data", rules.SENDER_DATA, 12, "the sender data has one bit flipped", _SEALED,
+         on=_PRIVATE, fixed=True, message=alter("encrypted_sender_data", flip))
+encoding("ciphertext", rules.CONTENT, 12, "the ciphertext has one bit flipped", _SEALED,
+         on=_PRIVATE, message=alter("ciphertext", flip))
+encoding("ciphertext-short", rules.SENDER_DATA, 12, "the ciphertext is shorter than its sample",
+         (via.COMMIT, via.PROPOSAL, via.MESSAGE), on=_PRIVATE, fixed=True,
+         message=alter("ciphertext", lambda data: data[:3]))
+encoding("authenticated-data", rules.CONTENT, 12, "the authenticated data is changed on the way",
+         _SEALED, on=_PRIVATE, fixed=True, message=put("authenticated_data", b"changed"))
+signed("other-ratchet", rules.CONTENT, 12, "the key is from the sender's other ratchet", _SEALED,
+       _RATCHET, on=_PRIVATE, fixed=True, ratchet=alter("", _other_kind))
+signed("others-ratchet", rules.CONTENT, 12, "the key is from another member's ratchet",
+       (via.COMMIT, via.PROPOSAL, via.MESSAGE), on=_PRIVATE, fixed=True,
+       ratchet=put("0", seat_of(EVE)))
+signed("padding", rules.PADDING, 14, "the padding has a 1 among zeros", _SEALED, _PADDING,
+       on=_PRIVATE, private_content=put("padding", bytes(20) + b"\1" + bytes(20)))
+for where, padding in (("first", b"\1" + bytes(40)), ("last", bytes(40) + b"\1")):
+    signed(f"padding-{where}-byte", rules.PADDING, 14, f"the {where} byte of the padding is 1",
+           (via.COMMIT, via.PROPOSAL, via.MESSAGE), _PADDING, on=_PRIVATE, fixed=True,
+           private_content=put("padding", padding))
+valid("zero-padding", rules.PADDING, 14, "the padding is 1,000 zeros", _SEALED, on=_PRIVATE,
+      fixed=True, private_content=put("padding", bytes(1000)))
+signed("wrong-generation", rules.CONTENT, 12,
+       "the sender data claims a generation 100 ahead of the key that was used", (via.MESSAGE,),
+       fixed=True, sender_data=put("generation", 100))
 
-    # Senders outside the group
-    signed("external-sender-index", rules.EXTERNAL_INDEX, 17,
-           "An external sender's index is past the end of external_senders", FROM_SIGNER,
-           proposals=[sent(remove(CAT), SIGNER, EXTERNAL.replace(sender_index=1))]),
-    signed("external-sender-unlisted", rules.EXTERNAL_INDEX, 17,
-           "An external sender writes to a group without external_senders",
-           FROM_SIGNER, group_extensions=lambda _: ()),
-    signed("external-sender-signature", rules.SIGNATURE, 15,
-           "A stranger signs for an external sender",
-           FROM_SIGNER, proposals=[sent(remove(CAT), FAY, EXTERNAL)]),
-    signed("external-sender-update", rules.EXTERNAL_TYPE, 19, "An external sender sends an Update",
-           FROM_SIGNER, proposals=[sent(items.update(ANA), SIGNER, EXTERNAL)]),
-    signed("external-sender-commit", rules.EXTERNAL_CONTENT, 18, "An external sender commits",
-           FROM_SIGNER, proposals=[items.external_init], by=SIGNER, sender=EXTERNAL),
-    signed("new-member-remove", rules.NEW_MEMBER_ADD, 20, "A would-be member proposes a Remove",
-           FROM_NEW_MEMBER, proposals=[sent(remove(CAT), FAY, NEW_MEMBER_PROPOSAL)]),
-    signed("new-member-signature", rules.SIGNATURE, 15,
-           "A would-be member's Add is not signed by the key in it",
-           FROM_NEW_MEMBER, proposals=[sent(add(FAY), SIGNER, NEW_MEMBER_PROPOSAL)]),
-    signed("new-member-commit-proposal", rules.NEW_MEMBER_COMMIT, 21,
-           "A proposal has the sender type new_member_commit",
-           FROM_NEW_MEMBER, proposals=[sent(add(FAY), FAY, NEW_MEMBER_COMMIT)]),
-]
+# Senders
+signed("removed-sender", rules.SENDER_LEAF, 13, "a removed member uses the new epoch's keys",
+       _FROM_MEMBERS, on=_CAT_REMOVED, fixed=True, by=CAT)
+signed("blank-sender", rules.SENDER_LEAF, 13, "the sender's leaf has always been blank",
+       (via.MESSAGE, via.PROPOSAL, via.PARTIAL_COMMIT), by=BLANK)
+encoding("sender-data-outside-tree", rules.SENDER_LEAF, 13,
+         "the sender data names a leaf outside the tree", (via.MESSAGE, via.COMMIT, via.PROPOSAL),
+         on=_PRIVATE, fixed=True, ids={via.MESSAGE: "message-sender-outside-tree"},
+         sender_data=put("leaf_index", 99))
+signed("sender-outside-tree", rules.SENDER_LEAF, 13, "the sender is outside the tree",
+       (via.COMMIT, via.PROPOSAL, via.COMMITTER), must("", "6.1"), on=_PUBLIC, fixed=True,
+       content=put("sender.leaf_index", 99))
+
+# Senders outside the group
+signed("index", rules.EXTERNAL_INDEX, 17, "the index is past the end of external_senders",
+       via.SIGNER_PROPOSALS, sender=EXTERNAL.replace(sender_index=1))
+signed("unlisted", rules.EXTERNAL_INDEX, 17, "the group has no external_senders",
+       via.SIGNER_PROPOSALS, signer=False)
+signed("update", rules.EXTERNAL_TYPE, 19, "the proposal is an Update",
+       (via.EXTERNAL_SENDER, via.COMMITTER_EXTERNAL), on=base(seats=SIBLING_SEATS),
+       item=items.update(EVE))
+signed("init", rules.EXTERNAL_TYPE, 19, "the proposal is an ExternalInit",
+       (via.EXTERNAL_SENDER, via.COMMITTER_EXTERNAL), item=items.external_init)
+signed("from-external-sender", rules.EXTERNAL_CONTENT, 18, "the sender is an external sender",
+       (via.EXTERNAL_COMMIT, via.REINIT_COMMIT), on=base(signer=True), fixed=True,
+       ids={via.EXTERNAL_COMMIT: "external-sender-commit"}, by=SIGNER, sender=EXTERNAL)
+for kind, item in (("remove", items.remove(CAT)), ("psk", items.psk()),
+                   ("extensions", items.extensions()), ("reinit", items.reinit())):
+    signed(kind, rules.NEW_MEMBER_ADD, 20, f"the proposal's type is {kind}", via.JOINER_PROPOSALS,
+           fixed=kind != "remove", item=item)
+signed("other-key-package", rules.SIGNATURE, 15, "the KeyPackage is someone else's",
+       via.JOINER_PROPOSALS, fixed=True, item=items.add(HAL))
+signed("commit-proposal", rules.NEW_MEMBER_COMMIT, 21, "the sender type is new_member_commit",
+       (*via.JOINER_PROPOSALS, via.REINIT_PROPOSAL, via.REINIT_COMMITTER), sender=NEW_MEMBER_COMMIT)
+signed("as-proposer", rules.NEW_MEMBER_ADD, (20, 73), "the sender type is new_member_proposal",
+       (via.EXTERNAL_COMMIT,), ids={via.EXTERNAL_COMMIT: "external-commit-sender-type"},
+       sender=NEW_MEMBER_PROPOSAL)
 # fmt: on

@@ -1,88 +1,58 @@
 """Leaf nodes and KeyPackages, in each place where a client meets one (sections 7.3 and 10)."""
 
-from collections.abc import Callable, Iterator
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
-from mls_driver.faults import edits as edit
-from mls_driver.faults.catalogue.controls import (
-    ADD,
-    COMMIT,
-    EXTERNAL_COMMIT,
-    GROUP_INFO,
-    KEY_PACKAGE,
-    UPDATE,
-    WELCOME,
-)
+from mls_driver.faults import items
+from mls_driver.faults.catalogue import routes as via
 from mls_driver.faults.edits import (
     GREASE,
+    ODD,
     UNKNOWN,
     alter,
     append,
+    at,
     carrying,
     chain,
     flip,
     key_of,
     other_suite,
     put,
+    seat_of,
     shorten,
-    taking_key,
+    signing_as,
+    unlisting,
+    unusable,
 )
-from mls_driver.faults.fault import APPLICATION, SENDER_ONLY, Declare, Fault, signed, valid
-from mls_driver.faults.forger import ANA, BEN, CAT, CLIENT, FAY, Edit, Forger, identity
-from mls_driver.faults.items import add, sent, update
-from mls_driver.faults.recipes import Recipe
+from mls_driver.faults.fault import APPLICATION, SENDER_ONLY, Topic, base, may, must, should
+from mls_driver.faults.forger import BEN, CAT, CLIENT, FAY, HAL, Edit, Forger, identity
 from mls_driver.mls import rules
 from mls_driver.mls.extensions import make_extension
 from mls_driver.mls.leaves import FOREVER, basic
-from mls_driver.mls.nodes import Certificate, Credential, Extension, Lifetime
+from mls_driver.mls.nodes import Certificate, Credential, Extension, LeafNode, Lifetime
 from mls_driver.mls.registry import CredentialType, ExtensionType, LeafNodeSource, ProposalType
 from mls_driver.mls.signatures import Ecdsa
 
+_STEPS = must("Section 7.3 lists this among the steps that validate a leaf, wherever it appears.")
+_PACKAGE_STEPS = must("Section 10.1 lists this among the steps that validate a KeyPackage.")
+_IGNORE = must("Section 13.4: a client MUST ignore unknown capabilities and extensions.")
+_IN_PACKAGE = may("Section 7.3 has it checked, and 13.4 wants a KeyPackage's extensions ignored.")
+_BOTH_WAYS = may("Section 10 wants them listed, and section 13.4 wants unknown ones ignored.")
+_ON_RECEIPT = should("Section 7.3 only recommends checking a lifetime on receipt.")
+_ON_SENDING = must("Section 7.3: a client MUST check the lifetime of a leaf that it sends.")
+_PARAMETERS = should("Section 7.3 compares a leaf with the group's parameters, but names neither.")
+MUST_ENCRYPT = must("The client has to encrypt the Welcome to this key (RFC 9180, section 7.1.4).")
 
-class Place(NamedTuple):
-    """Where a leaf appears. `changes` turns edits of the leaf into changes of the control."""
-
-    name: str
-    noun: str
-    checks: tuple[int, ...]  # those that any invalid leaf breaks here
-    control: Recipe
-    changes: Callable[..., dict[str, Any]]
-
-
-def _in_tree(**edits: Edit) -> dict[str, Any]:
-    return {"applied_tree": edit.leaf(BEN, **edits)}
-
-
-ADDED = Place("add", "An added", (39, 44, 52, 63), ADD, lambda **e: {"proposals": [add(**e)]})
-OFFERED = Place("key-package", "A downloaded", (39,), KEY_PACKAGE, dict)
-UPDATED = Place(
-    "update", "An Update's", (45, 52), UPDATE, lambda **e: {"proposals": [sent(update(**e))]}
-)
-ON_PATH = Place("path", "A path's", (76,), COMMIT, dict)
-JOINER = Place("external-commit", "An external joiner's", (76,), EXTERNAL_COMMIT, dict)
-IN_WELCOME = Place("welcome", "In a Welcome, a", (101,), WELCOME, _in_tree)
-IN_INFO = Place("group-info", "In a GroupInfo, a", (101,), GROUP_INFO, _in_tree)
-
-PACKAGES = (ADDED, OFFERED)
-EVERYWHERE = (*PACKAGES, UPDATED, ON_PATH, JOINER, IN_WELCOME, IN_INFO)
-_OPTIONS = ("may", "should", "reason", "section", "every_suite")
-
-
-def _each(
-    declare: Declare,
-    places: tuple[Place, ...],
-    id: str,
-    rule: rules.Rule,
-    checks: tuple[int, ...],
-    summary: str,
-    **rest: Any,
-) -> Iterator[Fault]:
-    options = {name: rest.pop(name) for name in _OPTIONS if name in rest}
-    for name, noun, broken, control, changes in places:
-        covered = (*checks, *broken) if declare is signed else checks
-        text = f"{noun} {summary}"
-        yield declare(f"{name}-{id}", rule, covered, text, control, **options, **changes(**rest))
+_IN_TREES = (*via.TREE_LEAVES, *via.SIGNER_LEAVES)
+_REPLACING = (*via.UPDATES, *via.MEMBER_PATHS)  # a member's old leaf
+_IN_GROUP = (*via.UPDATES, *via.MEMBER_PATHS, via.JOINER_LEAF)  # signed for a group and an index
+_EVERYWHERE = (*via.PACKAGES, *_IN_GROUP, *_IN_TREES)
+# Without those that only propose, and so need not compare the leaf with the members.
+_APPLIED_PACKAGES = (*via.ADDS_TO_GROUP, *via.RESUMED_ADDS)
+_APPLIED = (*_APPLIED_PACKAGES, *_IN_GROUP, *_IN_TREES)
+# One route for each place in a packet, for the defects that only vary another.
+_EACH_PLACE = (via.ADD, via.KEY_PACKAGE, via.UPDATE, via.PATH, via.JOINER_LEAF, *via.TREE_LEAVES[::3])
+_WELCOMED = (*via.ADDS_TO_COMMIT, via.KEY_PACKAGE, via.OWN_ADD, *via.RESUMED_ADDS)
 
 
 def _source(source: LeafNodeSource) -> Edit:
@@ -90,18 +60,29 @@ def _source(source: LeafNodeSource) -> Edit:
     return chain(put("leaf_node_source", source), put("lifetime", lifetime))
 
 
+def _next_source(skip: int) -> Edit:
+    """One of the two sources that do not fit, for each place."""
+    package, update, commit = LeafNodeSource
+    wrong = {package: (update, commit), update: (package, commit), commit: (update, package)}
+
+    def apply(leaf: LeafNode, forger: Forger) -> Any:
+        return _source(wrong[LeafNodeSource(leaf.leaf_node_source)][skip])(leaf, forger)
+
+    return apply
+
+
 def _certified(forger: Forger) -> Credential:
     """A sound X.509 credential for Fay."""
     from cryptography import x509  # slow to load
     from cryptography.hazmat.primitives.serialization import Encoding
 
-    key, curve = forger.key(FAY).loaded, forger.suite.signature
+    key, scheme = forger.key(FAY).loaded, forger.suite.signature
     name = x509.Name.from_rfc4514_string("CN=fay")
     builder = x509.CertificateBuilder(
         name, name, key.public_key(), 1, datetime(2020, 1, 1), datetime(2120, 1, 1)
     )
-    if isinstance(curve, Ecdsa):
-        certificate = builder.sign(key, curve.hash, ecdsa_deterministic=True)  # type: ignore[arg-type]
+    if isinstance(scheme, Ecdsa):
+        certificate = builder.sign(key, scheme.hash, ecdsa_deterministic=True)  # type: ignore[arg-type]
     else:
         certificate = builder.sign(key, None)
     chain = (Certificate(certificate.public_bytes(Encoding.DER)),)
@@ -117,151 +98,173 @@ def _unknown_capabilities(value: int) -> Edit:
     return chain(*(append(f"capabilities.{name}", value) for name in lists))
 
 
-_ODD = Extension(UNKNOWN, b"odd")
+def _parent_key(forger: Forger) -> bytes:
+    """That of the root, at which an added leaf is unmerged if the commit has no path."""
+    content = forger.state.tree.root.content
+    assert content is not None
+    return content.encryption_key
+
+
 _EXPIRED = put("lifetime", Lifetime(1_600_000_000, 1_600_086_400))
 _NOT_YET = put("lifetime", Lifetime(7_000_000_000, 7_000_086_400))
-_ON_RECEIPT = "Section 7.3 only recommends checking a lifetime on receipt."
-_ON_SENDING = "Section 7.3: a client MUST check the lifetime of a leaf in a message that it sends."
-_STEPS = "Section 7.3 lists this among the steps that validate a leaf, wherever it appears."
-_PACKAGE_STEPS = "Section 10.1 lists this among the steps that validate a KeyPackage."
-_IGNORE = "Section 13.4: a client MUST ignore unknown capabilities and extensions."
-_BOTH_WAYS = "Section 10 wants them listed, and section 13.4 wants unknown ones ignored."
+
+_STATELESS = (
+    *(rules.LEAF_EXTENSIONS, rules.LEAF_OWN_CREDENTIAL, rules.LEAF_SOURCE, rules.LIFETIME),
+    *(rules.INIT_KEY, rules.PACKAGE_SUITE, rules.PACKAGE_SIGNATURE, rules.PACKAGE_VERSION),
+)
+TOPIC, PACKAGES = Topic("leaf", _STATELESS), Topic("key-package", _STATELESS)
+signed, valid = TOPIC.signed, TOPIC.valid
 
 # fmt: off
-FAULTS = [
-    *_each(signed, EVERYWHERE, "leaf-signature", rules.LEAF_SIGNATURE, (23,),
-           "leaf has one bit of its signature flipped",
-           signed_leaf_node=alter("signature", flip), reason=_STEPS),
-    *_each(signed, (UPDATED, ON_PATH), "leaf-other-group", rules.LEAF_SIGNATURE, (23,),
-           "leaf is signed for another group", leaf_binding=put("0", b"other"), reason=_STEPS),
-    *_each(signed, (UPDATED, ON_PATH, JOINER), "leaf-other-index", rules.LEAF_SIGNATURE, (23,),
-           "leaf is signed for another leaf index", leaf_binding=put("1", CAT), reason=_STEPS),
-    *_each(signed, EVERYWHERE, "leaf-unlisted-extension", rules.LEAF_EXTENSIONS, (28,),
-           "leaf carries an extension that it does not list",
-           leaf_node=append("extensions", _ODD),
-           may="Section 7.3 has it checked, and section 13.4 wants unknown extensions ignored."),
-    *_each(signed, EVERYWHERE, "leaf-no-basic", rules.LEAF_OWN_CREDENTIAL, (26, 27),
-           "leaf does not list the credential type that it and all others use",
-           leaf_node=put("capabilities.credentials", (CredentialType.X509,)),
-           section="7.3", reason=_STEPS),
-    *_each(signed, (*PACKAGES, JOINER), "leaf-x509", rules.LEAF_CREDENTIALS, (25,),
-           "leaf has an X.509 credential, which the members do not support",
-           leaf_node=_credential(CredentialType.X509, _certified), reason=_STEPS),
-    *_each(signed, (ADDED,), "leaf-grease-credential", rules.LEAF_CREDENTIALS, (25, 115),
-           "leaf has a GREASE credential type",
-           leaf_node=_credential(GREASE, Credential(GREASE, identity(FAY)))),
-    *_each(signed, (ADDED, UPDATED), "leaf-extension-twice", rules.EXTENSION_UNIQUE, (4,),
-           "leaf carries one extension type twice", leaf_node=carrying(_ODD, _ODD),
-           may=SENDER_ONLY),
 
-    # Sources
-    *_each(signed, PACKAGES, "leaf-source", rules.LEAF_SOURCE, (33,), "leaf has the source update",
-           leaf_node=_source(LeafNodeSource.UPDATE), reason=_STEPS),
-    *_each(signed, (UPDATED,), "leaf-source", rules.LEAF_SOURCE, (33,),
-           "leaf has the source key_package", leaf_node=_source(LeafNodeSource.KEY_PACKAGE),
-           reason=_STEPS),
-    *_each(signed, (UPDATED,), "leaf-source-commit", rules.LEAF_SOURCE, (33,),
-           "leaf has the source commit", leaf_node=_source(LeafNodeSource.COMMIT), reason=_STEPS),
-    *_each(signed, (ON_PATH,), "leaf-source", rules.LEAF_SOURCE, (33,),
-           "leaf has the source update", leaf_node=_source(LeafNodeSource.UPDATE), reason=_STEPS),
+# Signatures
+signed("leaf-signature", rules.LEAF_SIGNATURE, 23, "the leaf's signature has one bit flipped",
+       _EVERYWHERE, _STEPS, signed_leaf_node=alter("signature", flip))
+signed("leaf-signature-empty", rules.LEAF_SIGNATURE, 23, "the leaf's signature is empty",
+       _EACH_PLACE, _STEPS, fixed=True, signed_leaf_node=put("signature", b""))
+signed("leaf-other-group", rules.LEAF_SIGNATURE, 23, "the leaf is signed for another group",
+       (*_IN_GROUP, *via.SIGNER_LEAVES), _STEPS, fixed=True, leaf_binding=put("0", b"other"))
+signed("leaf-other-index", rules.LEAF_SIGNATURE, 23, "the leaf is signed for another leaf index",
+       (*_IN_GROUP, *via.SIGNER_LEAVES), _STEPS, leaf_binding=put("1", seat_of(CAT)))
 
-    # Keys
-    *_each(signed, (*PACKAGES, UPDATED, IN_WELCOME, IN_INFO), "leaf-shared-key",
-           rules.LEAF_KEY_UNIQUE, (36,), "leaf has another member's encryption key",
-           leaf_node=put("encryption_key", key_of(CAT)), reason=_STEPS),
-    *_each(signed, (UPDATED, IN_WELCOME, IN_INFO), "leaf-shared-signature-key",
-           rules.SIGNATURE_KEY_UNIQUE, (35,), "leaf has another member's signature key",
-           signed_leaf_node=taking_key(CAT, BEN), reason=_STEPS),
-    *_each(signed, (ON_PATH,), "leaf-shared-signature-key", rules.SIGNATURE_KEY_UNIQUE, (35,),
-           "leaf has another member's signature key",
-           signed_leaf_node=taking_key(CAT, ANA), reason=_STEPS),
-    *_each(signed, (UPDATED,), "leaf-same-key", rules.UPDATE_KEY, (34,),
-           "leaf keeps its encryption key", leaf_node=put("encryption_key", key_of(BEN)),
-           reason=_STEPS),
-    *_each(signed, PACKAGES, "leaf-malformed-key", rules.KEY_VALID, (42,),
-           "leaf's encryption key lacks its last byte",
-           leaf_node=alter("encryption_key", shorten), may=SENDER_ONLY, every_suite=True),
-    signed("external-commit-leaf-shared-signature-key", rules.SIGNATURE_KEY_UNIQUE, (35, 76),
-           "An external joiner has the signature key of a member that it does not remove",
-           EXTERNAL_COMMIT, by=CAT, reason=_STEPS,
-           leaf_node=put("credential", basic(identity(FAY)))),
+# Capabilities and extensions
+WITH_EXTENSION = valid("leaf-unknown-extension", rules.UNKNOWN_IGNORED, 113,
+                       "the leaf carries an unknown extension, and lists it", _EACH_PLACE, _IGNORE,
+                       fixed=True, leaf_node=carrying(ODD))
+signed("leaf-unlisted-extension", rules.LEAF_EXTENSIONS, 28,
+       "the leaf carries an extension that it does not list", _EVERYWHERE, _STEPS,
+       on=WITH_EXTENSION, but={via.PACKAGES: _IN_PACKAGE}, leaf_node=append("extensions", ODD))
+signed("leaf-extension-twice", rules.EXTENSION_UNIQUE, 4, "the leaf has one extension type twice",
+       (*via.PACKAGES, *_IN_GROUP, *via.TREE_LEAVES[::3]), SENDER_ONLY, on=WITH_EXTENSION,
+       fixed=True, leaf_node=carrying(ODD, ODD))
+signed("leaf-no-basic", rules.LEAF_OWN_CREDENTIAL, (26, 27),
+       "the leaf does not list the credential type that it and all others use", _EVERYWHERE,
+       _STEPS._replace(section="7.3"),
+       leaf_node=put("capabilities.credentials", (CredentialType.X509,)))
+signed("leaf-no-suite", rules.LEAF_PARAMETERS, 24, "the leaf does not list the group's suite",
+       _EVERYWHERE, _PARAMETERS, fixed=True,
+       leaf_node=put("capabilities.cipher_suites", lambda forger: (other_suite(forger),)))
+signed("leaf-no-version", rules.LEAF_PARAMETERS, 24, "the leaf does not list the group's version",
+       _EACH_PLACE, _PARAMETERS, fixed=True, leaf_node=put("capabilities.versions", ()))
+signed("leaf-required", rules.LEAF_REQUIRED, 24, "the leaf lacks a capability that is required",
+       [route for route in _APPLIED if route is not via.RESUMED_ADDS[0]], _STEPS,
+       on=base(optional=True, group_extensions=items.requiring_optional), leaf_node=unlisting)
+signed("leaf-x509", rules.LEAF_CREDENTIALS, 25,
+       "the leaf has an X.509 credential, which the members do not support",
+       (*via.ADDS_TO_GROUP, via.JOINER_LEAF), _STEPS,
+       leaf_node=_credential(CredentialType.X509, _certified))
+signed("leaf-grease-credential", rules.LEAF_CREDENTIALS, (25, 115),
+       "the leaf has a GREASE credential type", (via.ADD, *via.RESUMED_ADDS, *via.TREE_LEAVES),
+       fixed=True, leaf_node=_credential(GREASE, Credential(GREASE, identity(HAL))))
 
-    # Credentials and lifetimes
-    *_each(signed, (UPDATED, ON_PATH), "leaf-new-identity", rules.SUCCESSOR, (6,),
-           "leaf names someone else", leaf_node=put("credential", basic(identity(FAY))),
-           may=APPLICATION),
-    *_each(valid, (ADDED,), "leaf-same-identity", rules.IDENTITY_UNIQUE, (57,),
-           "leaf has a member's identity and keys of its own",
-           leaf_node=put("credential", basic(identity(CAT))), may=APPLICATION),
-    *_each(signed, (ADDED,), "leaf-expired", rules.LIFETIME, (31,), "leaf has expired",
-           leaf_node=_EXPIRED, should=_ON_RECEIPT),
-    *_each(signed, (ADDED,), "leaf-not-yet-valid", rules.LIFETIME, (31,), "leaf is not yet valid",
-           leaf_node=_NOT_YET, should=_ON_RECEIPT),
-    *_each(signed, (OFFERED,), "leaf-expired", rules.LIFETIME, (31,), "leaf has expired",
-           leaf_node=_EXPIRED, reason=_ON_SENDING),
-    *_each(signed, (OFFERED,), "leaf-not-yet-valid", rules.LIFETIME, (31,), "leaf is not yet valid",
-           leaf_node=_NOT_YET, reason=_ON_SENDING),
-    *_each(valid, (IN_WELCOME,), "leaf-expired", rules.LIFETIME, (31,), "leaf has expired",
-           leaf_node=_EXPIRED,
-           may="Section 7.3 recommends a check, by which one idle member shuts out every joiner."),
-    *_each(valid, (ADDED,), "leaf-endless", rules.LIFETIME, (32,), "leaf never expires",
-           leaf_node=put("lifetime", FOREVER), section="7.2",
-           may="Each application sets its own longest lifetime."),
+# Sources
+signed("leaf-source", rules.LEAF_SOURCE, 33, "the leaf has a source that does not fit there",
+       (*via.PACKAGES, *_IN_GROUP), _STEPS, leaf_node=_next_source(0))
+signed("leaf-third-source", rules.LEAF_SOURCE, 33, "the leaf has the other source that does not fit",
+       _EACH_PLACE[:5], _STEPS, ids={via.UPDATE: "update-leaf-source-commit"}, fixed=True,
+       leaf_node=_next_source(1))
 
-    # KeyPackages
-    *_each(signed, PACKAGES, "signature", rules.PACKAGE_SIGNATURE, (40,),
-           "KeyPackage has one bit of its signature flipped",
-           signed_key_package=alter("signature", flip), reason=_PACKAGE_STEPS),
-    *_each(signed, PACKAGES, "suite", rules.PACKAGE_SUITE, (37,),
-           "KeyPackage names another cipher suite", key_package=put("cipher_suite", other_suite),
-           reason=_PACKAGE_STEPS),
-    *_each(signed, PACKAGES, "version", rules.PACKAGE_VERSION, (37, 38),
-           "KeyPackage has version 2", key_package=put("version", 2), reason=_PACKAGE_STEPS),
-    *_each(signed, PACKAGES, "init-key-reused", rules.INIT_KEY, (41,),
-           "KeyPackage has its leaf's key as its init key", reason=_PACKAGE_STEPS,
-           key_package=alter("", lambda p: p.replace(init_key=p.leaf_node.encryption_key))),
-    *_each(signed, PACKAGES, "init-key-malformed", rules.KEY_VALID, (42,),
-           "KeyPackage's init key lacks its last byte",
-           key_package=alter("init_key", shorten), may=SENDER_ONLY, every_suite=True),
-    *_each(signed, (ADDED,), "extension-twice", rules.EXTENSION_UNIQUE, (4,),
-           "KeyPackage carries one extension type twice", may=SENDER_ONLY,
-           leaf_node=append("capabilities.extensions", UNKNOWN),
-           key_package=append("extensions", _ODD, _ODD)),
-    signed("key-package-of-member", rules.ADD_MEMBER, 57,
-           "A downloaded KeyPackage has a member's identity and signature key",
-           KEY_PACKAGE, who=CAT, reason=_STEPS),
+# Keys
+signed("leaf-shared-key", rules.LEAF_KEY_UNIQUE, 36, "the leaf has another member's encryption key",
+       (*_APPLIED_PACKAGES, *via.UPDATES, *_IN_TREES), _STEPS,
+       leaf_node=put("encryption_key", key_of(CAT)))
+signed("leaf-clients-key", rules.LEAF_KEY_UNIQUE, 36, "the leaf has the client's encryption key",
+       (*via.RECEIVED_ADDS, via.UPDATE), _STEPS, leaf_node=put("encryption_key", key_of(CLIENT)))
+signed("leaf-parents-key", rules.PARENT_KEY_UNIQUE, 105, "the leaf has the root's encryption key",
+       via.RECEIVED_ADDS, SENDER_ONLY._replace(section="16.7"), fixed=True,
+       leaf_node=put("encryption_key", _parent_key))
+signed("leaf-shared-signature-key", rules.SIGNATURE_KEY_UNIQUE, 35,
+       "the leaf has another member's signature key", (*_IN_GROUP, *via.TREE_LEAVES), _STEPS,
+       signature_key=signing_as(CAT))
+signed("leaf-members-signature-key", rules.ADD_MEMBER, (35, 57),
+       "the leaf has a member's signature key", via.ADDS_TO_GROUP, _STEPS._replace(section="7.3"),
+       signature_key=signing_as(CAT))
+signed("leaf-others-signature-key", rules.ADD_TWICE, (35, 56),
+       "the leaf has the signature key of another KeyPackage", via.RESUMED_ADDS,
+       _STEPS._replace(section="7.3"), signature_key=signing_as(CAT))
+signed("leaf-same-key", rules.UPDATE_KEY, 34, "the leaf keeps its encryption key", via.UPDATES,
+       _STEPS, leaf_node=put("encryption_key", key_of(BEN)))
+signed("leaf-malformed-key", rules.KEY_VALID, 42, "the leaf's encryption key lacks its last byte",
+       (*via.PACKAGES, *via.MEMBER_PATHS, via.JOINER_LEAF, *via.TREE_LEAVES), SENDER_ONLY,
+       fixed=True, every_suite=True, leaf_node=alter("encryption_key", shorten))
+signed("leaf-unusable-key", rules.KEY_VALID, 42,
+       "the leaf's encryption key is of small order, or not on the curve",
+       (via.ADD, via.KEY_PACKAGE, via.PATH, via.TREE_LEAVES[0]), SENDER_ONLY, fixed=True,
+       every_suite=True, leaf_node=at("encryption_key", unusable))
+valid("leaf-new-signature-key", rules.SUCCESSOR, 6, "the leaf has a new signature key",
+      (via.UPDATE, via.PATH), APPLICATION, fixed=True, signature_key=signing_as(HAL))
 
-    # What a receiver ignores
-    *_each(valid, (*PACKAGES, ON_PATH, IN_WELCOME), "leaf-grease", rules.UNKNOWN_IGNORED,
-           (112, 113), "leaf has GREASE capabilities and a GREASE extension", reason=_IGNORE,
-           leaf_node=chain(_unknown_capabilities(GREASE),
-                           append("extensions", Extension(GREASE, b"grease")))),
-    *_each(valid, (ADDED, UPDATED), "leaf-unknown-capabilities", rules.UNKNOWN_IGNORED, (112,),
-           "leaf lists unknown suites, extensions, proposals and credentials",
-           leaf_node=_unknown_capabilities(UNKNOWN), reason=_IGNORE),
-    *_each(valid, (ADDED,), "leaf-unknown-version", rules.UNKNOWN_IGNORED, (112,),
-           "leaf also lists an unknown protocol version",
-           leaf_node=append("capabilities.versions", 2), reason=_IGNORE),
-    *_each(valid, PACKAGES, "unknown-extension", rules.UNKNOWN_IGNORED, (113,),
-           "KeyPackage carries an unknown extension, and lists it", reason=_IGNORE,
-           leaf_node=append("capabilities.extensions", UNKNOWN),
-           key_package=append("extensions", _ODD)),
-    *_each(valid, PACKAGES, "unlisted-extension", rules.PACKAGE_EXTENSIONS, (43,),
-           "KeyPackage carries a GREASE extension that it does not list",
-           key_package=append("extensions", Extension(GREASE, b"")), may=_BOTH_WAYS),
-    *_each(valid, (ADDED,), "leaf-application-id", rules.LEAF_EXTENSIONS, (28,),
-           "leaf carries application_id, which as a default type it does not list", section="7.2",
-           leaf_node=append("extensions", make_extension(ExtensionType.APPLICATION_ID, b"id")),
-           may="Section 7.2 forbids listing it, and section 7.3 checks that each type is listed."),
-    *_each(valid, (ADDED,), "leaf-lists-defaults", rules.LEAF_DEFAULTS, (29,),
-           "leaf lists a default proposal type and a default extension type", may=SENDER_ONLY,
-           leaf_node=chain(append("capabilities.proposals", ProposalType.ADD),
-                           append("capabilities.extensions", ExtensionType.RATCHET_TREE))),
-    *_each(valid, (ADDED,), "leaf-misplaced-extension", rules.EXTENSION_PLACE, (116,),
-           "leaf carries external_senders, which belongs in the GroupContext", may=SENDER_ONLY,
-           leaf_node=append("extensions", make_extension(ExtensionType.EXTERNAL_SENDERS, ()))),
-    signed("welcome-own-leaf-replaced", rules.WELCOME_OWN_LEAF, 94,
-           "In a Welcome, the joiner's leaf has someone else's signature key", WELCOME,
-           applied_tree=edit.node(2 * CLIENT, taking_key(FAY, CLIENT))),
-]
+# Credentials and lifetimes
+signed("leaf-new-identity", rules.SUCCESSOR, 6, "the leaf names someone else", _REPLACING,
+       APPLICATION, fixed=True, leaf_node=put("credential", basic(identity(HAL))))
+valid("leaf-same-identity", rules.IDENTITY_UNIQUE, 57,
+      "the leaf has a member's identity and keys of its own", (via.ADD,), APPLICATION, fixed=True,
+      leaf_node=put("credential", basic(identity(CAT))))
+signed("leaf-expired", rules.LIFETIME, 31, "the leaf has expired", via.PACKAGES, _ON_RECEIPT,
+       but={via.DOWNLOADED: _ON_SENDING}, leaf_node=_EXPIRED)
+signed("leaf-not-yet-valid", rules.LIFETIME, 31, "the leaf is not yet valid",
+       (via.ADD, *via.DOWNLOADED), _ON_RECEIPT, but={via.DOWNLOADED: _ON_SENDING}, fixed=True,
+       leaf_node=_NOT_YET)
+valid("leaf-long-expired", rules.LIFETIME, 31, "the leaf has expired", via.TREE_LEAVES[:1],
+      may("Section 7.3 recommends a check, by which one idle member shuts out every joiner."),
+      ids={via.TREE_LEAVES[0]: "welcome-leaf-expired"}, fixed=True, leaf_node=_EXPIRED)
+valid("leaf-endless", rules.LIFETIME, 32, "the leaf never expires", (via.ADD,), fixed=True,
+      grade=may("Each application sets its own longest lifetime.", "7.2"),
+      leaf_node=put("lifetime", FOREVER))
+
+# What a receiver ignores
+valid("leaf-grease", rules.UNKNOWN_IGNORED, (112, 113),
+      "the leaf has GREASE capabilities and a GREASE extension", _EACH_PLACE, _IGNORE, fixed=True,
+      leaf_node=chain(_unknown_capabilities(GREASE),
+                      append("extensions", Extension(GREASE, b"grease"))))
+valid("leaf-unknown-capabilities", rules.UNKNOWN_IGNORED, 112,
+      "the leaf lists unknown suites, extensions, proposals and credentials", _EACH_PLACE, _IGNORE,
+      fixed=True, leaf_node=_unknown_capabilities(UNKNOWN))
+valid("leaf-unknown-version", rules.UNKNOWN_IGNORED, 112, "the leaf also lists an unknown version",
+      _EACH_PLACE, _IGNORE, fixed=True, leaf_node=append("capabilities.versions", 2))
+valid("leaf-application-id", rules.LEAF_EXTENSIONS, 28,
+      "the leaf carries application_id, which as a default type it does not list", _EACH_PLACE,
+      may("Section 7.2 forbids listing it, and 7.3 checks that each type is listed.", "7.2"),
+      fixed=True, leaf_node=append("extensions", make_extension(ExtensionType.APPLICATION_ID, b"id")))
+valid("leaf-lists-defaults", rules.LEAF_DEFAULTS, 29,
+      "the leaf lists a default proposal type and a default extension type", (via.ADD,),
+      SENDER_ONLY, fixed=True,
+      leaf_node=chain(append("capabilities.proposals", ProposalType.ADD),
+                      append("capabilities.extensions", ExtensionType.RATCHET_TREE)))
+valid("leaf-misplaced-extension", rules.EXTENSION_PLACE, 116,
+      "the leaf carries external_senders, which belongs in the GroupContext", (via.ADD,),
+      SENDER_ONLY, fixed=True, leaf_node=append("extensions", items.external_senders()))
+
+# KeyPackages
+signed, valid = PACKAGES.signed, PACKAGES.valid
+signed("signature", rules.PACKAGE_SIGNATURE, 40, "the KeyPackage's signature has one bit flipped",
+       via.PACKAGES, _PACKAGE_STEPS, signed_key_package=alter("signature", flip))
+signed("signature-empty", rules.PACKAGE_SIGNATURE, 40, "the KeyPackage's signature is empty",
+       _EACH_PLACE[:2], _PACKAGE_STEPS, fixed=True, signed_key_package=put("signature", b""))
+signed("suite", rules.PACKAGE_SUITE, 37, "the KeyPackage names another cipher suite", via.PACKAGES,
+       _PACKAGE_STEPS, key_package=put("cipher_suite", other_suite))
+signed("version", rules.PACKAGE_VERSION, (37, 38), "the KeyPackage has version 2", via.PACKAGES,
+       _PACKAGE_STEPS, key_package=put("version", 2))
+signed("init-key-reused", rules.INIT_KEY, 41, "the init key is the leaf's encryption key",
+       via.PACKAGES, _PACKAGE_STEPS,
+       key_package=alter("", lambda p: p.replace(init_key=p.leaf_node.encryption_key)))
+signed("init-key-malformed", rules.KEY_VALID, 42, "the init key lacks its last byte",
+       (via.ADD, *_WELCOMED), SENDER_ONLY, but={_WELCOMED: MUST_ENCRYPT}, fixed=True,
+       every_suite=True, key_package=alter("init_key", shorten))
+signed("init-key-unusable", rules.KEY_VALID, 42, "the init key is of small order, or not on the "
+       "curve", _EACH_PLACE[:2], SENDER_ONLY, but={_WELCOMED: MUST_ENCRYPT}, fixed=True,
+       every_suite=True, key_package=at("init_key", unusable))
+_LISTED = append("capabilities.extensions", UNKNOWN)
+_WITH_OWN = valid("unknown-extension", rules.UNKNOWN_IGNORED, 113,
+                  "the KeyPackage carries an unknown extension, and lists it", _EACH_PLACE[:2],
+                  _IGNORE, fixed=True, leaf_node=_LISTED, key_package=append("extensions", ODD))
+signed("extension-twice", rules.EXTENSION_UNIQUE, 4, "the KeyPackage has one extension type twice",
+       _EACH_PLACE[:2], SENDER_ONLY, on=_WITH_OWN, fixed=True,
+       key_package=append("extensions", ODD, ODD))
+valid("unlisted-extension", rules.PACKAGE_EXTENSIONS, 43,
+      "the KeyPackage carries a GREASE extension that it does not list", _EACH_PLACE[:2],
+      _BOTH_WAYS, fixed=True, key_package=append("extensions", Extension(GREASE, b"")))
+signed("of-member", rules.ADD_MEMBER, (35, 57), "it has a member's identity and signature key",
+       via.ADDS_TO_GROUP, must("Section 12.2: an Add of a member makes the list invalid."),
+       ids={via.ADD: "add-member"}, who=CAT)
 # fmt: on

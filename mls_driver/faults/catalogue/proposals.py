@@ -1,15 +1,6 @@
 """Single proposals, and the lists of them that a commit may hold (sections 12.1 and 12.2)."""
 
-from mls_driver.faults.catalogue.controls import (
-    ADD,
-    COMMIT,
-    EXTENSIONS,
-    EXTERNAL_COMMIT,
-    NO_EXTENSIONS,
-    PROPOSAL,
-    REMOVE,
-    UPDATE,
-)
+from mls_driver.faults.catalogue import routes as via
 from mls_driver.faults.edits import (
     GREASE,
     UNKNOWN,
@@ -19,30 +10,32 @@ from mls_driver.faults.edits import (
     lengthen,
     put,
     shorten,
-    signed_by,
+    signing_as,
+    unlisting,
 )
-from mls_driver.faults.entries import REINIT_COMMIT
-from mls_driver.faults.fault import APPLICATION, SENDER_ONLY, encoding, signed, valid
-from mls_driver.faults.forger import ANA, BEN, BLANK, CAT, FAY, GUS, Forger
+from mls_driver.faults.fault import APPLICATION, SENDER_ONLY, Topic, base, may, must, should
+from mls_driver.faults.forger import ANA, BEN, BLANK, CAT, CLIENT, EVE, FAY, GUS, Forger
 from mls_driver.faults.items import (
-    NEW_MEMBER_PROPOSAL,
     add,
+    add_usual,
     edited,
     extensions,
     external_init,
     psk,
     reinit,
     remove,
+    require_optional,
     required,
+    requiring_optional,
     resumption,
     sent,
     unknown_type,
     update,
 )
-from mls_driver.faults.recipes import Commit, ExternalCommit
+from mls_driver.faults.recipes import Commit
 from mls_driver.mls import rules
 from mls_driver.mls.messages import Commit as CommitStruct
-from mls_driver.mls.messages import ProposalOrRef
+from mls_driver.mls.messages import ExternalInit, ProposalOrRef, Remove
 from mls_driver.mls.nodes import Extension
 from mls_driver.mls.registry import (
     CredentialType,
@@ -52,15 +45,29 @@ from mls_driver.mls.registry import (
     ResumptionPSKUsage,
 )
 from mls_driver.mls.resumption import BRANCH, REINIT
+from mls_driver.verdict.obligation import Ability, Demand
 
-PSK = Commit(proposals=[psk()])
-RESUMPTION = Commit(proposals=[resumption(ResumptionPSKUsage.APPLICATION)])
-REJOIN = ExternalCommit(by=CAT, proposals=[external_init, remove(CAT)])
+_LIST = must("Section 12.2: a commit with such a list MUST be rejected as invalid.")
+_SINGLE = must("Section 12.1 calls the proposal invalid, and by 12.2 its commit is rejected.")
+_SUPPORT = may("Section 13.4 wants every member to support it, but only adding and joining check.")
+_EXTERNAL = must("Section 12.2 lists all that an external commit may hold.")
+_NEW_EXTENSIONS = must("Section 12.3: the new extensions MUST be used for the other proposals.")
 
-_LIST = "Section 12.2: a commit with such a list MUST be rejected as invalid."
-_SINGLE = "Section 12.1 calls the proposal invalid, and by section 12.2 its commit is rejected."
-_SUPPORT = "Section 13.4 wants every member to support it, but has only adding and joining check."
-_EXTERNAL = "Section 12.2 lists all that an external commit may hold."
+_CURRENT_PSK = resumption(ResumptionPSKUsage.APPLICATION)
+_REMOVE, _ADD = base(proposals=[remove(CAT)]), base(proposals=[add()])
+_UPDATE, _PSK = base(proposals=[sent(update())]), base(proposals=[psk()])
+_RESUMPTION = base(proposals=[_CURRENT_PSK], demands=[Demand(Ability.OLD_RESUMPTION_PSK, (0,))])
+_REQUIRED, _NO_EXTENSIONS = base(proposals=[extensions(required())]), base(proposals=[extensions()])
+_TWO_REMOVES = base(proposals=[remove(CAT), remove(EVE)])
+_TWO_ADDS = base(proposals=[add_usual(FAY), add(GUS)])
+_NOTHING = base(proposals=[])
+_RESYNC = base(by=CAT, proposals=[remove(CAT)], demands=[Demand(Ability.RESYNC)])
+
+_RECEIVED = (via.BY_VALUE, via.BY_REFERENCE, via.BY_SIGNER)
+_TO_COMMIT = (via.TO_COMMIT, via.TO_COMMIT_SIGNERS)
+_ANY = (*via.LISTS, *via.REQUESTS)
+_PSK_LISTS = (*via.LISTS, via.BY_JOINER)
+_AS_SENT = (via.BY_VALUE, via.TO_COMMIT)  # for a list whose proposals are `sent` already
 
 
 def _with_dangling_reference(commit: CommitStruct, forger: Forger) -> CommitStruct:
@@ -68,138 +75,220 @@ def _with_dangling_reference(commit: CommitStruct, forger: Forger) -> CommitStru
     return commit.replace(proposals=(*commit.proposals, reference))
 
 
+def _another_init(forger: Forger) -> ExternalInit:
+    """One whose secret the joiner does not use."""
+    return ExternalInit(forger.suite.kem.encap(forger.fresh_key(), forger.random("init"))[1])
+
+
+def _with_old_init_secret(forger: Forger) -> object:
+    proposal = external_init(forger)
+    forger.init_secret = b""
+    return proposal
+
+
+_STATELESS = (rules.PSK_NONCE, rules.PSK_REINIT, rules.PSK_BRANCH, rules.PSK_TWICE)
+TOPIC = Topic("proposal", (*_STATELESS, rules.EXTENSIONS_TWICE, rules.MEMBER_EXTERNAL_INIT))
+encoding, signed, valid = TOPIC.encoding, TOPIC.signed, TOPIC.valid
+
 # fmt: off
-FAULTS = [
-    # Single proposals
-    signed("remove-blank-leaf", rules.REMOVE_LEAF, (46, 52), "A member is removed a second time",
-           Commit(history=[REMOVE], proposals=[remove(BEN)]), proposals=[remove(CAT)],
-           reason=_SINGLE),
-    signed("remove-past-last-member", rules.REMOVE_LEAF, (46, 52),
-           "A Remove names a blank leaf past the last member", REMOVE, proposals=[remove(BLANK)],
-           reason=_SINGLE),
-    signed("remove-outside-tree", rules.REMOVE_LEAF, (46, 52),
-           "A Remove names leaf 2^31, whose node index overflows", REMOVE,
-           proposals=[remove(2**31)], reason=_SINGLE),
-    signed("psk-unknown", rules.PSK_AVAILABLE, 74, "A commit uses a PSK that the client lacks",
-           PSK, proposals=[psk(shared=False)]),
-    signed("psk-before-joining", rules.PSK_AVAILABLE, 74,
-           "A commit uses the resumption PSK of an epoch before the client joined",
-           RESUMPTION, proposals=[resumption(ResumptionPSKUsage.APPLICATION, back=1)]),
-    signed("psk-nonce-short", rules.PSK_NONCE, (49, 52), "A PSK's nonce lacks its last byte",
-           PSK, proposals=[edited(psk(), alter("psk.psk_nonce", shorten))], reason=_SINGLE),
-    signed("psk-nonce-long", rules.PSK_NONCE, (49, 52), "A PSK's nonce has one byte more",
-           PSK, proposals=[edited(psk(), alter("psk.psk_nonce", lengthen))], reason=_SINGLE),
-    signed("psk-usage-reinit", rules.PSK_REINIT, (47, 52), "An ordinary commit uses a reinit PSK",
-           RESUMPTION, proposals=[resumption(REINIT)], reason=_SINGLE),
-    signed("psk-usage-branch", rules.PSK_BRANCH, (48, 52), "An ordinary commit uses a branch PSK",
-           RESUMPTION, proposals=[resumption(BRANCH)], reason=_SINGLE),
-    signed("reinit-lower-version", rules.REINIT_VERSION, (50, 52), "A ReInit names version 0",
-           REINIT_COMMIT, proposals=[sent(edited(reinit(), put("version", 0)))], reason=_SINGLE),
-    signed("required-extension", rules.NEW_REQUIRED, (51, 52),
-           "A commit requires an extension type that no member supports",
-           EXTENSIONS, proposals=[extensions(required(extension_types=(UNKNOWN,)))],
-           reason=_SINGLE),
-    signed("required-proposal", rules.NEW_REQUIRED, (51, 52),
-           "A commit requires a proposal type that no member supports",
-           EXTENSIONS, proposals=[extensions(required(proposal_types=(UNKNOWN,)))], reason=_SINGLE),
-    signed("required-credential", rules.NEW_REQUIRED, (51, 52),
-           "A commit requires X.509, which some members do not support", EXTENSIONS,
-           proposals=[extensions(required(credential_types=(CredentialType.X509,)))],
-           reason=_SINGLE),
-    valid("required-defaults", rules.NEW_REQUIRED, 51,
-          "A commit requires default types, which no leaf lists", EXTENSIONS, section="11.1",
-          proposals=[extensions(required(extension_types=(ExtensionType.RATCHET_TREE,),
-                                         proposal_types=(ProposalType.ADD,)))],
-          may="Section 11.1 takes default types as supported, and section 7.3 wants each listed."),
-    signed("extensions-unsupported", rules.GROUP_EXTENSION, 115,
-           "A commit sets a group extension that no member supports",
-           NO_EXTENSIONS, proposals=[extensions(Extension(UNKNOWN, b""))], may=_SUPPORT),
-    signed("extensions-grease", rules.GROUP_GREASE, 115, "A commit sets a GREASE group extension",
-           NO_EXTENSIONS, proposals=[extensions(Extension(GREASE, b""))], may=_SUPPORT),
-    signed("extensions-type-twice", rules.EXTENSION_UNIQUE, 4,
-           "A commit sets one group extension twice",
-           EXTENSIONS, proposals=[extensions(required(), required())], may=SENDER_ONLY),
-    encoding("proposal-unknown-type", rules.PROPOSAL_TYPE, (62, 115),
-             "A commit holds a proposal of a type that no member supports",
-             COMMIT, proposals=[unknown_type], section="12.2", reason=_LIST),
-    signed("proposal-dangling-reference", rules.REFERENCE, 65,
-           "A commit refers to a proposal that does not exist, and does not apply it",
-           PROPOSAL, content=at("commit", _with_dangling_reference),
-           may="The RFC implies that every reference resolves, but has no such step."),
 
-    # A member's list
-    signed("committer-update", rules.COMMITTER_UPDATE, 53, "A commit refers to its sender's Update",
-           UPDATE, proposals=[sent(update(ANA), ANA)], reason=_LIST),
-    signed("committer-update-by-value", rules.COMMITTER_UPDATE, 53,
-           "A commit holds an Update by value", UPDATE, proposals=[update(ANA)], reason=_LIST),
-    signed("committer-removed", rules.COMMITTER_REMOVE, 54, "A commit removes its own sender",
-           REMOVE, proposals=[remove(ANA)], reason=_LIST),
-    signed("remove-twice", rules.LEAF_ONCE, 55, "A commit removes one leaf twice",
-           REMOVE, proposals=[remove(CAT), remove(CAT)], reason=_LIST),
-    signed("update-twice", rules.LEAF_ONCE, 55, "A commit has two Updates of one leaf",
-           UPDATE, proposals=[sent(update()), sent(update())], reason=_LIST),
-    signed("update-and-remove", rules.LEAF_ONCE, 55, "A commit updates a leaf and removes it",
-           Commit(proposals=[sent(update()), remove(CAT)]),
-           proposals=[sent(update()), remove(BEN)], reason=_LIST),
-    signed("add-twice", rules.ADD_TWICE, (35, 56), "A commit adds one signature key twice",
-           Commit(proposals=[add(FAY), add(GUS)]), proposals=[add(FAY), add(FAY)], reason=_LIST),
-    signed("add-member", rules.ADD_MEMBER, (35, 57), "A commit adds a member's signature key",
-           ADD, proposals=[add(CAT)], reason=_LIST),
-    valid("add-removed-member", rules.ADD_MEMBER, 57,
-          "A commit removes a member and adds it again", ADD, proposals=[add(CAT), remove(CAT)],
-          may="Section 12.2 allows it, and section 7.3 compares a new key with every member's."),
-    signed("psk-twice", rules.PSK_TWICE, 58, "A commit names one PreSharedKeyID twice",
-           Commit(proposals=[psk(), psk(b"second")]), proposals=[psk(), psk()], reason=_LIST),
-    signed("extensions-twice", rules.EXTENSIONS_TWICE, 59,
-           "A commit has two GroupContextExtensions", EXTENSIONS,
-           proposals=[extensions(required()), extensions(required())], reason=_LIST),
-    signed("reinit-with-add", rules.REINIT_ALONE, 60, "A commit has a ReInit and an Add",
-           REINIT_COMMIT, proposals=[sent(reinit()), add()], reason=_LIST),
-    signed("member-external-init", rules.MEMBER_EXTERNAL_INIT, 61,
-           "A member commits an ExternalInit", COMMIT, proposals=[external_init], reason=_LIST),
-    valid("proposal-left-out", rules.REFERENCE, (), "A commit leaves out a proposal that was sent",
-          PROPOSAL, unused=[sent(remove(CAT), CAT)],
-          should="Section 12.4: receivers SHOULD NOT insist that every proposal is committed."),
+# Removes
+signed("remove-blank-leaf", rules.REMOVE_LEAF, (46, 52), "a member is removed a second time",
+       via.LISTS, _SINGLE, proposals=[remove(CAT)],
+       on=base(history=[Commit(proposals=[remove(CAT)])], proposals=[remove(EVE)]))
+signed("remove-past-last-member", rules.REMOVE_LEAF, (46, 52),
+       "a Remove names a leaf that has always been blank", via.LISTS, _SINGLE, on=_REMOVE,
+       proposals=[remove(BLANK)])
+for name, index in (("remove-outside-tree", 2**31), ("remove-next-to-tree", 8)):
+    signed(name, rules.REMOVE_LEAF, (46, 52), f"a Remove names leaf {index}, outside the tree",
+           via.FROM_MEMBERS, _SINGLE, on=_REMOVE, fixed=True,
+           proposals=[lambda _, index=index: Remove(index)])
 
-    # An external joiner's list
-    signed("external-commit-no-init", rules.EXTERNAL_INIT_ONCE, 66,
-           "An external commit has no ExternalInit", EXTERNAL_COMMIT, proposals=[],
-           reason=_EXTERNAL),
-    signed("external-commit-two-inits", rules.EXTERNAL_INIT_ONCE, 66,
-           "An external commit has its ExternalInit twice", EXTERNAL_COMMIT,
-           proposals=[external_init], content=alter("commit.proposals", lambda one: one * 2),
-           reason=_EXTERNAL),
-    signed("external-commit-kem-output", rules.EXTERNAL_INIT_KEY, (),
-           "An ExternalInit's KEM output lacks its last byte", EXTERNAL_COMMIT,
-           proposals=[edited(external_init, alter("kem_output", shorten))], every_suite=True),
-    signed("external-commit-two-removes", rules.EXTERNAL_REMOVE_ONCE, 67,
-           "An external joiner removes its old leaf and another",
-           REJOIN, proposals=[external_init, remove(CAT), remove(BEN)], reason=_EXTERNAL),
-    signed("external-commit-removes-other", rules.EXTERNAL_REMOVE_SELF, 68,
-           "An external joiner removes someone else", REJOIN, by=FAY, may=APPLICATION),
-    signed("external-commit-same-key", rules.PATH_LEAF_KEY, (34, 68),
-           "An external joiner keeps the encryption key of the leaf that it removes",
-           REJOIN, leaf_node=put("encryption_key", key_of(CAT)), section="12.2",
-           reason="Section 12.2: the new leaf MUST meet the criteria of an Update of the old one."),
-    signed("external-commit-add", rules.EXTERNAL_PROPOSALS, 69, "An external commit has an Add",
-           EXTERNAL_COMMIT, proposals=[external_init, add(GUS)], reason=_EXTERNAL),
-    signed("external-commit-extensions", rules.EXTERNAL_PROPOSALS, 69,
-           "An external commit has a GroupContextExtensions",
-           EXTERNAL_COMMIT, proposals=[external_init, extensions(required())], reason=_EXTERNAL),
-    valid("external-commit-psk", rules.EXTERNAL_PROPOSALS, 69,
-          "An external commit has a PSK in front of its ExternalInit",
-          EXTERNAL_COMMIT, proposals=[psk(), external_init], reason=_EXTERNAL),
-    signed("external-commit-no-path", rules.EXTERNAL_PATH, 70, "An external commit has no path",
-           EXTERNAL_COMMIT, use_path=put("", False)),
-    signed("external-commit-reference", rules.EXTERNAL_BY_VALUE, 71,
-           "An external commit refers to a member's proposal",
-           ExternalCommit(proposals=[external_init, psk()]), proposals=[external_init, sent(psk())],
-           may=SENDER_ONLY),
-    signed("external-commit-signature", rules.SIGNATURE, (15, 72),
-           "An external commit is not signed by the key in its path",
-           EXTERNAL_COMMIT, signed_content=signed_by(GUS), section="12.4.3.2"),
-    signed("external-commit-sender-type", rules.NEW_MEMBER_ADD, (20, 73),
-           "An external commit has the sender type new_member_proposal",
-           EXTERNAL_COMMIT, sender=NEW_MEMBER_PROPOSAL),
-]
+# PSKs
+signed("psk-unknown", rules.PSK_AVAILABLE, 74, "the client lacks a PSK",
+       (*_PSK_LISTS, *via.REQUESTS), on=_PSK, proposals=[psk(shared=False)])
+signed("psk-before-joining", rules.PSK_AVAILABLE, 74,
+       "a resumption PSK is of an epoch before the client joined", (*via.FROM_MEMBERS, via.ASKED),
+       on=_RESUMPTION, fixed=True, proposals=[resumption(ResumptionPSKUsage.APPLICATION, back=1)])
+signed("psk-future-epoch", rules.PSK_AVAILABLE, 74, "a resumption PSK is of the next epoch",
+       (*via.FROM_MEMBERS, via.ASKED), on=_RESUMPTION, fixed=True,
+       proposals=[edited(_CURRENT_PSK, alter("psk.psk_epoch", lambda epoch: epoch + 1))])
+signed("psk-other-group", rules.PSK_AVAILABLE, 74,
+       "a resumption PSK names an unknown group, and has the secret of this one", via.FROM_MEMBERS,
+       on=_RESUMPTION, fixed=True, proposals=[edited(_CURRENT_PSK, put("psk.psk_group_id", b"other"))])
+signed("psk-nonce-short", rules.PSK_NONCE, (49, 52), "a PSK's nonce lacks its last byte",
+       _PSK_LISTS, _SINGLE, on=_PSK, proposals=[edited(psk(), alter("psk.psk_nonce", shorten))])
+signed("psk-nonce-long", rules.PSK_NONCE, (49, 52), "a PSK's nonce has one byte more",
+       via.FROM_MEMBERS, _SINGLE, on=_PSK, fixed=True,
+       proposals=[edited(psk(), alter("psk.psk_nonce", lengthen))])
+signed("psk-nonce-empty", rules.PSK_NONCE, (49, 52), "a resumption PSK's nonce is empty",
+       via.FROM_MEMBERS, _SINGLE, on=_RESUMPTION, fixed=True,
+       proposals=[edited(_CURRENT_PSK, put("psk.psk_nonce", b""))])
+signed("psk-usage-reinit", rules.PSK_REINIT, (47, 52), "a PSK has the usage reinit", via.LISTS,
+       _SINGLE, on=_RESUMPTION, proposals=[resumption(REINIT)])
+signed("psk-usage-branch", rules.PSK_BRANCH, (48, 52), "a PSK has the usage branch", _PSK_LISTS,
+       _SINGLE, on=_RESUMPTION, proposals=[resumption(BRANCH)])
+signed("psk-twice", rules.PSK_TWICE, 58, "one PreSharedKeyID occurs twice",
+       (via.BY_VALUE, via.BY_JOINER), _LIST, on=base(proposals=[psk(), psk(b"second")]),
+       proposals=[psk(), psk()])
+signed("psk-from-two", rules.PSK_TWICE, 58, "two members propose one PreSharedKeyID", _AS_SENT,
+       _LIST, on=base(proposals=[sent(psk()), sent(psk(b"second"), EVE)]),
+       proposals=[sent(psk()), sent(psk(), EVE)])
+
+# ReInits
+signed("lower-version", rules.REINIT_VERSION, (50, 52), "it names version 0", via.REINITS, _SINGLE,
+       ids={via.REINIT_PROPOSAL: "reinit-lower-version"}, item=edited(reinit(), put("version", 0)))
+signed("reinit-extension-twice", rules.EXTENSION_UNIQUE, 4, "it has one extension twice",
+       via.REINITS[:2], SENDER_ONLY, on=base(item=reinit(required())),
+       item=reinit(required(), required()))
+signed("reinit-grease", rules.GROUP_GREASE, 115, "it has a GREASE extension", via.REINITS[:2],
+       _SUPPORT, item=reinit(Extension(GREASE, b"")))
+for name, listed in (("with-add", [sent(reinit()), add()]), ("after-psk", [psk(), sent(reinit())]),
+                     ("twice", [sent(reinit()), sent(reinit(), EVE)])):
+    signed(f"reinit-{name}", rules.REINIT_ALONE, 60, f"a ReInit is not alone ({name})", _AS_SENT,
+           _LIST, on=base(proposals=[sent(reinit())]), fixed=True, proposals=listed)
+
+# Group extensions
+for kind, types, what in (("extension", (UNKNOWN,), "an extension type that no member supports"),
+                          ("proposal", (UNKNOWN,), "a proposal type that no member supports"),
+                          ("credential", (CredentialType.X509,), "X.509, which some do not support")):
+    signed(f"required-{kind}", rules.NEW_REQUIRED, (51, 52), f"the group is to require {what}",
+           _ANY, _SINGLE, on=_REQUIRED, fixed=kind != "extension",
+           proposals=[extensions(required(**{f"{kind}_types": types}))])
+valid("required-defaults", rules.NEW_REQUIRED, 51, "the group is to require default types",
+      (via.BY_VALUE,), may("Section 11.1 takes them as supported, and 7.3 wants each listed.", "11.1"),
+      on=_REQUIRED, fixed=True,
+      proposals=[extensions(required(extension_types=(ExtensionType.RATCHET_TREE,),
+                                     proposal_types=(ProposalType.ADD,)))])
+_BEN_UNLISTS = [Commit(proposals=[sent(update(leaf_node=unlisting))])]
+signed("required-of-one", rules.NEW_REQUIRED, (51, 52), "one member lacks a new requirement", _ANY,
+       _SINGLE, on=base(optional=True, proposals=[require_optional]), history=_BEN_UNLISTS)
+valid("required-of-removed", rules.NEW_REQUIRED, 51, "only a removed member lacks a new requirement",
+      via.FROM_MEMBERS, must("Section 12.1.7 excludes the members that the commit removes."),
+      on=base(optional=True, proposals=[require_optional, remove(BEN)]), fixed=True,
+      history=_BEN_UNLISTS)
+for name, step in (("required-of-added", 1), ("required-after-add", -1)):
+    signed(name, rules.NEW_REQUIRED, (51, 64), "an added leaf lacks a requirement of the same commit",
+           (*via.FROM_MEMBERS, via.ASKED), _NEW_EXTENSIONS, fixed=True,
+           on=base(optional=True, proposals=[require_optional, add()][::step]),
+           proposals=[require_optional, add(leaf_node=unlisting)][::step])
+signed("required-of-updated", rules.NEW_REQUIRED, (51, 64),
+       "an Update drops a requirement of the same commit", _AS_SENT, _NEW_EXTENSIONS, fixed=True,
+       on=base(optional=True, proposals=[require_optional, sent(update())]),
+       proposals=[require_optional, sent(update(leaf_node=unlisting))])
+signed("required-of-committer", rules.NEW_REQUIRED, (51, 64),
+       "the path drops a requirement of the same commit", (via.BY_VALUE,), _NEW_EXTENSIONS,
+       on=base(optional=True, proposals=[require_optional]), fixed=True, leaf_node=unlisting)
+valid("required-lifted", rules.LEAF_REQUIRED, 64, "an added leaf lacks a requirement that is lifted",
+      via.FROM_MEMBERS, _NEW_EXTENSIONS._replace(section="12.3"), fixed=True,
+      on=base(optional=True, group_extensions=requiring_optional, proposals=[extensions(), add()]),
+      proposals=[extensions(), add(leaf_node=unlisting)])
+signed("extensions-unsupported", rules.GROUP_EXTENSION, 115, "no member supports a new extension",
+       (*via.FROM_MEMBERS, via.ASKED), _SUPPORT, on=_NO_EXTENSIONS, fixed=True,
+       proposals=[extensions(Extension(UNKNOWN, b""))])
+_SETTING = (*via.FROM_MEMBERS, via.ASKED, via.ASKED_TO_PROPOSE, via.ASKED_AS_SIGNER)
+signed("extensions-grease", rules.GROUP_GREASE, 115, "a new group extension is GREASE", _SETTING,
+       _SUPPORT, on=_NO_EXTENSIONS, fixed=True, proposals=[extensions(Extension(GREASE, b""))])
+signed("extensions-type-twice", rules.EXTENSION_UNIQUE, 4, "one group extension is set twice",
+       _SETTING, SENDER_ONLY, on=_REQUIRED, fixed=True,
+       proposals=[extensions(required(), required())])
+signed("extensions-twice", rules.EXTENSIONS_TWICE, 59,
+       "there are two identical copies of a GroupContextExtensions", (via.BY_VALUE, via.ASKED),
+       _LIST, on=_REQUIRED, proposals=[extensions(required()), extensions(required())])
+signed("extensions-two-distinct", rules.EXTENSIONS_TWICE, 59,
+       "there are two GroupContextExtensions that differ", _ANY, _LIST, on=_REQUIRED,
+       proposals=[extensions(), extensions(required())])
+
+# A member's list
+encoding("proposal-unknown-type", rules.PROPOSAL_TYPE, (62, 115),
+         "a proposal has a type that no member supports", via.FROM_MEMBERS,
+         _LIST._replace(section="12.2"), on=_ADD, fixed=True, proposals=[unknown_type])
+signed("proposal-dangling-reference", rules.REFERENCE, 65,
+       "a reference names no proposal, and none is applied for it", (via.BY_VALUE,),
+       may("The RFC implies that every reference resolves, but has no such step."),
+       on=base(proposals=[sent(add())]), fixed=True, content=at("commit", _with_dangling_reference))
+valid("proposal-left-out", rules.REFERENCE, (), "a proposal that was sent is left out",
+      (via.BY_VALUE,), should("Section 12.4: receivers SHOULD NOT insist on every proposal."),
+      on=base(proposals=[sent(add())]), fixed=True, unused=[sent(remove(CAT), CAT)])
+signed("committer-update", rules.COMMITTER_UPDATE, 53, "a reference names the sender's own Update",
+       (via.BY_VALUE,), _LIST, on=_UPDATE, proposals=[sent(update(ANA), ANA)])
+signed("committer-update-by-value", rules.COMMITTER_UPDATE, 53, "there is an Update by value",
+       (via.BY_VALUE,), _LIST, on=_UPDATE, proposals=[update(ANA)])
+for routes, who in ((_RECEIVED, ANA), ((*_TO_COMMIT, *via.REQUESTS), CLIENT)):
+    signed("committer-removed", rules.COMMITTER_REMOVE, 54, "the committer is removed", routes,
+           _LIST, on=_REMOVE, proposals=[remove(who)])
+signed("remove-twice", rules.LEAF_ONCE, 55, "there are two identical copies of a Remove",
+       (via.BY_VALUE, via.BY_REFERENCE, via.ASKED), _LIST, on=_TWO_REMOVES,
+       proposals=[remove(CAT), remove(CAT)])
+signed("remove-from-two", rules.LEAF_ONCE, 55, "two members each propose to remove one leaf",
+       _AS_SENT, _LIST, on=base(proposals=[sent(remove(CAT)), sent(remove(EVE), EVE)]),
+       proposals=[sent(remove(CAT)), sent(remove(CAT), EVE)])
+signed("remove-both-ways", rules.LEAF_ONCE, 55, "one leaf is removed by reference and by value",
+       (via.BY_VALUE,), _LIST, on=base(proposals=[sent(remove(CAT)), remove(EVE)]),
+       proposals=[sent(remove(CAT)), remove(CAT)])
+signed("update-twice", rules.LEAF_ONCE, 55, "one leaf has two Updates", _AS_SENT, _LIST,
+       on=base(proposals=[sent(update()), sent(update(CAT), CAT)]),
+       proposals=[sent(update()), sent(update())])
+for name, step in (("update-and-remove", 1), ("remove-and-update", -1)):
+    signed(name, rules.LEAF_ONCE, 55, "one leaf is both updated and removed", via.FROM_MEMBERS,
+           _LIST, on=base(proposals=[sent(update()), remove(CAT)][::step]),
+           proposals=[sent(update()), remove(BEN)][::step])
+signed("add-twice", rules.ADD_TWICE, (35, 56), "one client is added twice", _ANY, _LIST,
+       on=_TWO_ADDS, proposals=[add_usual(FAY), add(FAY)])
+signed("add-copies", rules.ADD_TWICE, (35, 56), "one KeyPackage is added twice",
+       (via.BY_VALUE, via.ASKED), _LIST, on=_TWO_ADDS, proposals=[add_usual(FAY)] * 2)
+signed("adds-share-signature-key", rules.ADD_TWICE, (35, 56), "two added leaves share a signature "
+       "key", (*via.FROM_MEMBERS, via.ASKED), _LIST, on=_TWO_ADDS,
+       proposals=[add_usual(FAY), add(GUS, signature_key=signing_as(FAY))])
+_FAYS_KEY = put("encryption_key", key_of(FAY))
+signed("adds-share-key", rules.LEAF_KEY_UNIQUE, (36, 63), "two added leaves share an encryption key",
+       (*via.FROM_MEMBERS, via.ASKED), _LIST, on=_TWO_ADDS,
+       proposals=[add_usual(FAY), add(GUS, leaf_node=_FAYS_KEY)])
+signed("add-and-update-share-key", rules.LEAF_KEY_UNIQUE, (36, 63),
+       "an added leaf and an Update share an encryption key", _AS_SENT, _LIST,
+       on=base(proposals=[add_usual(FAY), sent(update())]),
+       proposals=[add_usual(FAY), sent(update(leaf_node=_FAYS_KEY))])
+signed("updates-share-key", rules.LEAF_KEY_UNIQUE, (36, 63), "two Updates share an encryption key",
+       _AS_SENT, _LIST, on=base(proposals=[sent(update(leaf_node=_FAYS_KEY)), sent(update(CAT), CAT)]),
+       proposals=[sent(update(leaf_node=_FAYS_KEY)), sent(update(CAT, leaf_node=_FAYS_KEY), CAT)])
+for name, step in (("add-removed-member", 1), ("remove-and-add-member", -1)):
+    valid(name, rules.ADD_MEMBER, 57, "a member is removed and added again", via.FROM_MEMBERS,
+          must("Section 12.2 allows an Add of a member that the same list removes."), fixed=True,
+          on=base(proposals=[add(), remove(CAT)][::step]), proposals=[add(CAT), remove(CAT)][::step])
+signed("member-external-init", rules.MEMBER_EXTERNAL_INIT, 61, "a member has an ExternalInit",
+       via.FROM_MEMBERS, _LIST, on=_ADD, proposals=[external_init])
+
+# An external joiner's list, whose ExternalInit comes first
+_JOINER, _WHOLE = (via.BY_JOINER,), (via.EXTERNAL_COMMIT,)
+signed("no-init", rules.EXTERNAL_INIT_ONCE, 66, "there is no ExternalInit", _WHOLE, _EXTERNAL,
+       proposals=[])
+signed("two-inits", rules.EXTERNAL_INIT_ONCE, 66, "there are two copies of the ExternalInit",
+       _WHOLE, _EXTERNAL, fixed=True, content=alter("commit.proposals", lambda one: one * 2))
+for name, step in (("unused-init-first", 1), ("unused-init-last", -1)):
+    signed(name, rules.EXTERNAL_INIT_ONCE, 66, "there is a second ExternalInit, which is not used",
+           _WHOLE, _EXTERNAL, fixed=True, proposals=[_another_init, external_init][::step])
+signed("kem-output", rules.EXTERNAL_INIT_KEY, (), "the ExternalInit lacks its last byte", _WHOLE,
+       fixed=True, every_suite=True, proposals=[edited(external_init, alter("kem_output", shorten))])
+signed("old-init-secret", rules.CONFIRMATION_TAG, 84, "the joiner uses the old epoch's init secret",
+       _WHOLE, must("", "8.3"), fixed=True, proposals=[_with_old_init_secret])
+signed("two-removes", rules.EXTERNAL_REMOVE_ONCE, 67, "the joiner removes its old leaf and another",
+       _JOINER, _EXTERNAL, on=_RESYNC, proposals=[remove(CAT), remove(BEN)])
+signed("removes-other", rules.EXTERNAL_REMOVE_SELF, 68, "the joiner removes someone else", _JOINER,
+       APPLICATION, on=_RESYNC, fixed=True, by=FAY)
+signed("removes-blank", rules.REMOVE_LEAF, 46, "the joiner removes a blank leaf", _JOINER, _SINGLE,
+       on=_NOTHING, proposals=[remove(BLANK)])
+signed("same-key", rules.PATH_LEAF_KEY, (34, 68), "the joiner keeps the key of its old leaf", _JOINER,
+       must("Section 12.2: the new leaf MUST meet the criteria of an Update of the old one.", "12.2"),
+       on=_RESYNC, leaf_node=put("encryption_key", key_of(CAT)))
+signed("stays-too", rules.SIGNATURE_KEY_UNIQUE, 35, "a member joins and leaves its old leaf there",
+       _JOINER, on=_NOTHING, by=CAT)
+for kind, item in (("add", add(GUS)), ("extensions", extensions(required())),
+                   ("update", update(ANA)), ("reinit", reinit())):
+    signed(kind, rules.EXTERNAL_PROPOSALS, 69, f"there is a proposal of the type {kind}", _JOINER,
+           _EXTERNAL, on=_NOTHING, fixed=True, proposals=[item])
+valid("psk", rules.EXTERNAL_PROPOSALS, 69, "a PSK stands in front of the ExternalInit", _WHOLE,
+      _EXTERNAL, on=base(proposals=[external_init, psk()]), fixed=True,
+      proposals=[psk(), external_init])
+signed("reference", rules.EXTERNAL_BY_VALUE, 71, "a reference names a member's proposal", _JOINER,
+       SENDER_ONLY, on=_PSK, fixed=True, proposals=[sent(psk())])
 # fmt: on

@@ -1,0 +1,218 @@
+"""The recipes in which the client is a member, and is asked to send something with a defect in it.
+
+It may refuse, or it may leave the defective part out. Only what it sends counts as accepted.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from mls_driver.faults.forger import CLIENT, MEMBERS, NO_EDITS, Edits, Forger, identity
+from mls_driver.faults.items import NEW_GROUP, Inline, Item
+from mls_driver.faults.recipes import (
+    Offer,
+    Recipe,
+    amid_others,
+    carry_on,
+    end_by_reinit,
+    merge,
+    start_afresh,
+)
+from mls_driver.faults.subject import Reply, Subject
+from mls_driver.interface import pb
+from mls_driver.mls.messages import (
+    Add,
+    GroupContextExtensions,
+    PreSharedKey,
+    Proposal,
+    ReInit,
+    Remove,
+    Welcome,
+    unwrap,
+)
+from mls_driver.mls.nodes import Extensions
+from mls_driver.mls.policy import Stuck, Violation
+from mls_driver.mls.proposals import Proposed
+from mls_driver.mls.registry import PSKType
+from mls_driver.verdict.obligation import Role
+
+
+def emitted(packet: bytes) -> Reply:
+    return Reply.AGREED if packet else Reply.IGNORED
+
+
+def _extensions(extensions: Extensions) -> list[pb.Extension]:
+    return [
+        pb.Extension(extension_type=each.extension_type, extension_data=each.extension_data)
+        for each in extensions
+    ]
+
+
+def describe(
+    proposal: Proposal, forger: Forger, subject: Subject, edits: Edits = NO_EDITS
+) -> pb.ProposalDescription:
+    """The request for a proposal. `edits` are for the packet of an Add's KeyPackage."""
+    described = pb.ProposalDescription
+    forger.note("proposal", proposal)
+    match proposal:
+        case Add(key_package=package):
+            return described(proposal_type=b"add", key_package=forger.packet(package, edits))
+        case Remove(removed=index):
+            who = next(who for who in range(8) if forger.seat(who) == index)
+            name = subject.identity if who == CLIENT else identity(who)
+            return described(proposal_type=b"remove", removed_id=name)
+        case PreSharedKey(psk=psk) if psk.psktype == PSKType.EXTERNAL:
+            return described(proposal_type=b"externalPSK", psk_id=psk.psk_id)
+        case PreSharedKey(psk=psk):
+            return described(proposal_type=b"resumptionPSK", epoch_id=psk.psk_epoch)
+        case GroupContextExtensions(extensions=new):
+            return described(proposal_type=b"groupContextExtensions", extensions=_extensions(new))
+        case ReInit(group_id=group_id, cipher_suite=suite, extensions=new):
+            return described(
+                proposal_type=b"reinit",
+                group_id=group_id,
+                cipher_suite=suite,
+                extensions=_extensions(new),
+            )
+    raise TypeError(f"the interface cannot ask for {type(proposal).__name__}")
+
+
+def _propose(subject: Subject, asked: pb.ProposalDescription) -> bytes:
+    rpc, *fields = {
+        b"add": ("AddProposal", "key_package"),
+        b"remove": ("RemoveProposal", "removed_id"),
+        b"externalPSK": ("ExternalPSKProposal", "psk_id"),
+        b"resumptionPSK": ("ResumptionPSKProposal", "epoch_id"),
+        b"groupContextExtensions": ("GroupContextExtensionsProposal", "extensions"),
+        b"reinit": ("ReInitProposal", "group_id", "cipher_suite", "extensions"),
+    }[asked.proposal_type]
+    return subject.propose(rpc, **{name: getattr(asked, name) for name in fields})
+
+
+def _tally(proposals: Iterable[Proposal]) -> Counter[bytes]:
+    """A client that is asked for a PSK proposal chooses the nonce."""
+    return Counter(p.psk.without_nonce if isinstance(p, PreSharedKey) else p.wire for p in proposals)
+
+
+def _covers(forger: Forger, packet: bytes, offered: Sequence[Proposal]) -> bool:
+    """Whether the client's commit has all of these proposals."""
+    commit = forger.read(packet).content.commit
+    present, unknown = [], 0
+    for listed in commit.proposals if commit else ():
+        if listed.proposal:
+            present.append(listed.proposal)
+        elif listed.reference in forger.proposed:
+            present.append(forger.proposed[listed.reference].proposal)
+        else:
+            unknown += 1  # the client has read some damaged packet in a way of its own
+    return (_tally(offered) - _tally(present)).total() <= unknown
+
+
+@dataclass(frozen=True, eq=False)
+class Committing(Recipe):
+    """The client is asked for a commit. It is given the proposals that are `sent` by reference."""
+
+    tag = "committer"
+    role = Role.COMMITTER
+    framed = True
+
+    proposals: Sequence[Item] = ()
+    amid: bool = False  # valid ones stand round them
+    # What it is asked to do with the others: commit them by value, or propose them, or both in turn.
+    steps: Literal["commit", "propose", "both"] = "commit"
+    path: bool = False
+
+    def stage(self, forger: Forger, subject: Subject) -> Offer:
+        self.admit(forger, subject)
+        offered, asked = [], []
+        for item in amid_others(self.proposals) if self.amid else self.proposals:
+            made, wanted = item(forger), any(item is each for each in self.proposals)
+            proposal = made.proposal if isinstance(made, Proposed) else made
+            if not isinstance(made, Proposed):
+                asked.append(describe(made, forger, subject, self.edits if wanted else NO_EDITS))
+            if wanted:
+                offered.append(proposal)
+        received = forger.outbox.copy()
+        subject.store(forger.psks)
+        reinit = bool(received) and any(isinstance(proposal, ReInit) for proposal in offered)
+        commit = b""
+
+        def deliver() -> Reply:
+            nonlocal commit
+            own = [] if self.steps == "commit" else [_propose(subject, each) for each in asked]
+            if self.steps == "propose":
+                return emitted(own[0])
+            rpc = "ReInitCommit" if reinit else "Commit"
+            commit = subject.commit(received, own, () if own else asked, self.path, rpc)
+            try:
+                for packet in own:
+                    forger.read(packet)
+                return Reply.AGREED if _covers(forger, commit, offered) else Reply.IGNORED
+            except (Violation, Stuck):  # what it sent is as malformed as what it was given
+                return Reply.DIVERGED if commit else Reply.IGNORED
+
+        def go_on(valid: bool = True) -> None:
+            if reinit and commit:
+                return
+            if commit and valid:
+                merge(forger, subject, commit)
+            if valid:
+                carry_on(forger, subject, commit=not commit)
+
+        packages = [each.key_package for each in asked if each.key_package]
+        return Offer([*received, *packages], deliver, go_on, go_on)
+
+
+@dataclass(frozen=True, eq=False)
+class Adding(Committing):
+    """The client is given a KeyPackage. How its own messages are framed makes no difference."""
+
+    tag = "key-package"
+    framed = False
+
+
+@dataclass(frozen=True, eq=False)
+class Resuming(Recipe):
+    """The client is asked to start a branch or, after a ReInit, the new group."""
+
+    tag = "key-package"
+    role = Role.COMMITTER
+
+    reinit: bool = False
+    members: Sequence[int] = MEMBERS  # of the new group, with their usual KeyPackages
+    proposals: Sequence[Inline] = ()  # the Adds of any further ones
+
+    def stage(self, forger: Forger, subject: Subject) -> Offer:
+        self.admit(forger, subject)
+        extensions = self.extensions(forger)
+        if self.reinit:
+            end_by_reinit(forger, subject, extensions)
+        special = [item(forger) for item in self.proposals]
+        packages = [forger.person(who).key_package for who in self.members]
+        packets = [forger.packet(package) for package in packages]
+        for add in special:  # not at either end of the list
+            assert isinstance(add, Add)
+            packages.insert(1, add.key_package)
+            packets.insert(1, forger.packet(add.key_package, self.edits))
+        forger.note("key_packages", tuple(packages))
+        branched = False
+
+        def deliver() -> Reply:
+            nonlocal branched
+            if self.reinit:
+                welcome = subject.reinitialize(packets)
+            else:
+                welcome = subject.branch(NEW_GROUP + forger.token, packets, _extensions(extensions))
+                branched = True
+            entries = unwrap(welcome, Welcome).secrets if welcome else ()
+            return Reply.AGREED if len(entries) == len(packages) else Reply.IGNORED
+
+        def after_refusal() -> None:
+            # On some servers a branch, even one without the KeyPackage, takes its parent's id.
+            if self.reinit or branched:
+                start_afresh(forger, subject)
+            else:
+                carry_on(forger, subject)
+
+        return Offer(packets, deliver, after_refusal)
