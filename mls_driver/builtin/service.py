@@ -30,9 +30,9 @@ from mls_driver.mls.messages import (
 )
 from mls_driver.mls.nodes import Extensions, KeyPackage
 from mls_driver.mls.policy import Stuck, Violation
-from mls_driver.mls.proposals import preferred
-from mls_driver.mls.registry import ExtensionType, SenderType
-from mls_driver.mls.state import PublicState
+from mls_driver.mls.proposals import Proposed, check_proposal, preferred
+from mls_driver.mls.registry import MLS10, ExtensionType, SenderType
+from mls_driver.mls.state import PublicState, encoded_tree
 from mls_driver.mls.suites import CipherSuite
 from mls_driver.mls.welcome import export_tree
 
@@ -194,7 +194,11 @@ class Service:
         return self._sent(member, *member.group.propose_update())
 
     def NewMemberAddProposal(self, request: pb.NewMemberAddProposalRequest) -> dict[str, Any]:
-        context = unwrap(request.group_info, GroupInfo).group_context
+        info = unwrap(request.group_info, GroupInfo)
+        context = info.group_context
+        self.env.policy.equal(rules.VERSION, "group_context.version", MLS10, context.version)
+        if encoded_tree(info, b""):  # the request has no field for a tree beside it
+            self._public_state(info, b"")
         suite = suite_of(self.env, context.cipher_suite)
         sender = Sender(SenderType.NEW_MEMBER_PROPOSAL)
         own = new_key_package(self.env, suite, request.identity)
@@ -225,6 +229,7 @@ class Service:
             raise Violation(rules.EXTERNAL_INDEX, "external_senders")
         sender = Sender(SenderType.EXTERNAL, sender_index=senders.index(signer.sender))
         proposal = proposal_of(self.env, state, request.description)
+        check_proposal(self.env, state, Proposed(proposal, sender))
         message = joining.outside_proposal(
             self.env, state.suite, state.context, sender, signer.key, proposal
         )

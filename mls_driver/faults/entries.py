@@ -196,6 +196,8 @@ class ProposingItself(Outside):
 class Signing(Outside):
     """The client is the group's external sender, and is asked to make a proposal."""
 
+    makes_signer = True
+
     demands: tuple[Demand, ...] = (Demand(Ability.EXTERNAL_SENDER, kind="add"),)
     external_tree: bool = True  # several test servers look only there
     asked: Inline = items.add(items.SIGNER)  # noqa: RUF009

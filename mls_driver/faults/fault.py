@@ -177,6 +177,11 @@ class Fault:
     def control(self) -> Recipe:
         return _control(self.via, self.declared.base, self.varied)
 
+    @property
+    def plain_control(self) -> Recipe:
+        """That of the route alone, without what the fault and its twin have in common."""
+        return _control(self.via, _PLAIN, self.varied)
+
     @cached_property
     def recipe(self) -> Recipe:
         recipe = self.via.build({**self.declared.base.changes, **self.declared.changes})
@@ -227,7 +232,9 @@ class Topic:
             self.faults.append(plain)
             for situation in () if fixed else route.situations:
                 if self._bears_on(situation, defect):
-                    varied = replace(plain, id=f"{plain.id}-when-{situation.name}", varied=situation)
+                    varied = replace(
+                        plain, id=f"{plain.id}-when-{situation.name}", varied=situation
+                    )
                     self.faults.append(varied)
         return Base({**on.changes, **changes}, id, rule)
 

@@ -60,7 +60,7 @@ Edit = Callable[[Any, "Forger"], Any]
 Edits = Mapping[str, Edit]
 """By a name in `EDITS`."""
 
-_HOOKS = frozenset(hook.name for hook in fields(Hooks))
+_HOOKS = frozenset(hook.name for hook in fields(Hooks)) - {"proposals"}  # a recipe lists those
 EDITS = _HOOKS | {
     "signature_key",  # the private key that a new leaf presents and is signed with
     "ratchet",  # the leaf index and the content type that choose a PrivateMessage's key
@@ -83,6 +83,7 @@ class Made(NamedTuple):
     name: str
     value: Any
     before: Any
+    edit: Edit | None = None
 
 
 def identity(who: int) -> bytes:
@@ -165,13 +166,13 @@ class Forger:
     def edited(self, edits: Edits, name: str, value: Any) -> Any:
         if name not in edits:
             return value
-        self.made.append(Made(name, edits[name](value, self), value))
+        self.made.append(Made(name, edits[name](value, self), value, edits[name]))
         return self.made[-1].value
 
     def env(
         self, edits: Edits = NO_EDITS, purpose: str = "", seen: dict[str, Any] | None = None
     ) -> Environment:
-        """Only a `purpose` gets randomness. `seen` has hooks as keys, and is given their values."""
+        """Only a `purpose` gets randomness. `seen` has hooks as keys, and is given their first values."""
 
         def hook(name: str) -> Any:
             def apply(value: Any, *_: Any) -> Any:
@@ -180,7 +181,7 @@ class Forger:
                 value = self.edited(edits, name, value)
                 if name == "merged_tree":
                     self.merged = value
-                if seen and name in seen:
+                if seen and name in seen and seen[name] is None:
                     seen[name] = value
                 return value
 
@@ -277,6 +278,7 @@ class Forger:
     def packet(self, body: Body, edits: Edits = NO_EDITS, **opened: bytes) -> bytes:
         packet: bytes = self.edited(edits, "packet", wrap(body))
         self.opened[packet] = opened
+        self.note("finished", packet)
         return packet
 
     def sign(
@@ -342,25 +344,22 @@ class Forger:
         self.note("proposals", tuple(proposed.proposal for proposed in proposals))
         self.note("sender", sender)
         init_secret, self.init_secret = self.init_secret or self.secrets.init_secret, b""
-        key, leaf = self.key(who, edits), self.leaf(who)
-        if key.public != leaf.signature_key:
+        key, new_key = self.key(who), self.key(who, edits)
+        if sender.sender_type != SenderType.MEMBER:  # whose old key would sign the commit
+            key = new_key
+        leaf, wire_format = self.leaf(who), self._wire_format(sender)
+        if new_key.public != leaf.signature_key and key is new_key:
             leaf = leaf.replace(signature_key=key.public)
-            if sender.sender_type == SenderType.MEMBER:  # whose old key signs the commit
-                edits = {"signed_content": lambda old, _: self.signed_again(old, who), **edits}
-        by = Committer(sender, leaf, key, self._wire_format(sender), init_secret, self._psk)
+        rotated = None if key is new_key else new_key
+        by = Committer(sender, leaf, key, wire_format, init_secret, self._psk, rotated)
         return create_commit(self.env(edits, "commit"), self.state, by, proposals, path)
 
     def welcome(self, commit: NewCommit, who: int, edits: Edits, external_tree: bool) -> bytes:
-        secrets, seen = [], {"signed_group_info": None}
-
-        def kept(value: Any, _: Forger) -> Any:
-            secrets.append(edits["group_secrets"](value, self) if "group_secrets" in edits else value)
-            return secrets[-1]
-
-        env = self.env({**edits, "group_secrets": kept}, "welcome", seen)
+        seen: dict[str, Any] = {"group_secrets": None, "signed_group_info": None}
+        env = self.env(edits, "welcome", seen)
         welcome = create_welcome(env, commit, self.key(who), not external_tree)
-        info: Any = seen["signed_group_info"]
-        return self.packet(welcome, edits, groupSecrets=secrets[0].wire, groupInfo=info.wire)
+        secrets, info = (value.wire for value in seen.values())
+        return self.packet(welcome, edits, groupSecrets=secrets, groupInfo=info)
 
     def group_info(self, edits: Edits = NO_EDITS, external_tree: bool = False) -> GroupInfo:
         group = Group(self.env(edits), self.epochs[-1], self.seat(ANA), self.key(ANA), {})

@@ -60,6 +60,7 @@ class Offer(NamedTuple):
 class Recipe(ABC):
     tag: ClassVar[str]
     role: ClassVar[Role] = Role.RECEIVER  # in which its demands are made, if they name no other
+    makes_signer: ClassVar[bool] = False  # of which some servers keep one for all their callers
     framed: ClassVar[bool] = False  # whether the handshake mode bears on it
 
     edits: Edits = field(default_factory=dict)
@@ -150,6 +151,7 @@ def carry_on(forger: Forger, subject: Subject, commit: bool = True) -> None:
     """A commit, at which any proposals that the client holds expire, and a message each way."""
     if commit:
         forger.outbox.clear()
+        forger.init_secret = b""
         Commit(by=DAN).play(forger, subject)
     talk(forger, subject)
 
@@ -316,7 +318,7 @@ class Message(Recipe):
     text: bytes = TEXT
     wire_format: WireFormat = PRIVATE
     place: Callable[[Forger], Forger] = lambda forger: forger
-    overtaken: int = 0  # by this many later messages, which the client reads first
+    overtaken: int = 0  # by this many later messages of Ana's, which the client reads first
     replay: bool = False  # the client has read this very message already
 
     def stage(self, forger: Forger, subject: Subject) -> Offer:
@@ -329,7 +331,7 @@ class Message(Recipe):
             return subject.unprotect(packet, self.text, signed.content.authenticated_data)
 
         for _ in range(self.overtaken):
-            say(forger, subject, self.by)
+            say(forger, subject, ANA)
         if self.replay:
             expect_agreement(deliver(), "a valid message")
 

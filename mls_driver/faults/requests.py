@@ -92,7 +92,9 @@ def _propose(subject: Subject, asked: pb.ProposalDescription) -> bytes:
 
 def _tally(proposals: Iterable[Proposal]) -> Counter[bytes]:
     """A client that is asked for a PSK proposal chooses the nonce."""
-    return Counter(p.psk.without_nonce if isinstance(p, PreSharedKey) else p.wire for p in proposals)
+    return Counter(
+        p.psk.without_nonce if isinstance(p, PreSharedKey) else p.wire for p in proposals
+    )
 
 
 def _covers(forger: Forger, packet: bytes, offered: Sequence[Proposal]) -> bool:
@@ -160,8 +162,8 @@ class Committing(Recipe):
             if valid:
                 carry_on(forger, subject, commit=not commit)
 
-        packages = [each.key_package for each in asked if each.key_package]
-        return Offer([*received, *packages], deliver, go_on, go_on)
+        packets = [*received, *(each.key_package for each in asked if each.proposal_type == b"add")]
+        return Offer(packets or [b""], deliver, go_on, go_on)
 
 
 @dataclass(frozen=True, eq=False)

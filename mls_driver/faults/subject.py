@@ -226,7 +226,9 @@ class Replayed(Subject):
 
     def __init__(self, client: Client, original: Subject, private: bool) -> None:
         super().__init__(client, self._repeat, original.identity, private)
-        self._answers = [call for call in original.calls if not isinstance(call.response, Exception)]
+        self._answers = [
+            call for call in original.calls if not isinstance(call.response, Exception)
+        ]
 
     def _repeat(self, rpc: str, request: Any) -> Any:
         for position, answered in enumerate(self._answers):

@@ -1,143 +1,231 @@
-"""One fault against one client, in one suite and handshake mode."""
+"""One fault against one client, in one suite and handshake mode.
 
-import os
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from random import Random
-from typing import Literal, NamedTuple
+A trial gathers evidence, and `verdict.decide` says what it comes to.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from mls_driver.clients.base import Client
+from mls_driver.faults.details import details
 from mls_driver.faults.fault import Fault
-from mls_driver.faults.forger import PRIVATE, PUBLIC, Forger
-from mls_driver.faults.recipes import Offer, Recipe
-from mls_driver.faults.subject import Disagreement, Reply, Subject, expect_agreement
-from mls_driver.interface import CallError
-from mls_driver.mls.keys import CryptoError
-from mls_driver.mls.leaves import FOREVER
-from mls_driver.mls.nodes import Lifetime
-from mls_driver.mls.policy import Stuck, Violation
-from mls_driver.mls.suites import SUITES
+from mls_driver.faults.recipes import Commit, Offer, Recipe
+from mls_driver.faults.session import TROUBLE, Session, Setting, open_session, suite_of
+from mls_driver.faults.subject import Disagreement, Reply, expect_agreement
+from mls_driver.mls.policy import Violation
+from mls_driver.mls.rules import Level
+from mls_driver.run.probes import settled
+from mls_driver.transcript.records import FaultOutcome, Verdict
+from mls_driver.verdict import evidence as seen
+from mls_driver.verdict.evidence import Evidence, Expected
+from mls_driver.verdict.obligation import Duty, Obligation
+from mls_driver.verdict.result import Facts
 
-Outcome = Literal["rejected", "accepted", "damaged", "crashed", "unsupported", "skip"]
+__all__ = ["Bench", "Result", "Setting"]
 
-# A call that fails, or a reply that is not what valid traffic leads to.
-_TROUBLE = (CallError, Disagreement, Violation, Stuck, CryptoError)
-_DAY = 86400
-
-
-class Setting(NamedTuple):
-    suite: int
-    handshake: str
+_PLAINEST = Commit()
+_BREAKDOWNS = (seen.Crashed, seen.TooLarge)
+_NOT_TRIED = (seen.Lacks, seen.Withheld)
 
 
 @dataclass(frozen=True)
 class Result:
-    outcome: Outcome
+    outcome: FaultOutcome
+    verdict: Verdict
     message: str = ""
-    packet: bytes = b""
+    rpc: str = ""  # the call that decided the outcome
+    said: str = ""  # the client's own words
+    limit: str = ""  # the name of what is unsupported
     log: str = ""
-    broke: bool = False  # the server did, whether or not the fault was the cause
+    # What a failure is charged to. If the control failed, these are not the fault's own.
+    defect: str = ""
+    rule: str = ""
+    packet: bytes = b""
+    details: dict[str, Any] = field(default_factory=dict)  # further fields of its record
 
-
-def _lifetime(client: Client) -> Lifetime:
-    """Short for an outside client, which may have a limit. The embedded one's bytes never vary."""
-    today = int(time.time()) // _DAY * _DAY
-    return FOREVER if client.in_process else Lifetime(today - _DAY, today + 2 * _DAY)
-
-
-class _Failure(Exception):
-    """Trouble during valid traffic."""
-
-    def __init__(self, rpc: str, error: Exception) -> None:
-        super().__init__(f"{rpc}: {error}")
-        self.broke = isinstance(error, CallError) and error.kind == "broken"
-        self.log = error.log if isinstance(error, CallError) else ""
-
-    def result(self, outcome: Outcome, when: str, packet: bytes = b"") -> Result:
-        return Result(outcome, f"{when}: {self}", packet, self.log, self.broke)
+    @property
+    def broke(self) -> bool:
+        """The server did, whether or not the fault was the cause."""
+        return self.verdict == "error"
 
 
 class Bench:
-    """Runs trials against one client, and remembers the controls that it has accepted."""
+    """Runs trials against one client, and remembers what it did with each control."""
 
-    def __init__(self, client: Client, seed: int) -> None:
+    def __init__(self, client: Client, seed: int, strict: bool = False, rpc: bool = False) -> None:
+        """With `strict` every level binds. With `rpc` a result has the calls and the secrets."""
         self.client = client
-        self._seed = seed
-        self._sound: set[tuple[Recipe, Setting]] = set()
+        self._seed, self._strict, self._rpc = seed, strict, rpc
+        self._controls: dict[tuple[Recipe, Setting], Result | None] = {}
+
+    def usable_suites(self, suites: Sequence[int]) -> list[int]:
+        """Those in which it follows a plain commit, or all of them if there is no such suite."""
+        known = [suite for suite in suites if suite_of(self.client, suite)]
+        usable = [s for s in known if not self._control(_PLAINEST, Setting(s, "public"))]
+        return usable or known
 
     def run(self, fault: Fault, setting: Setting) -> Result:
-        for limit in self.client.profile.limits:
-            if limit.situation and limit.situation == fault.control.situation:
-                return Result("unsupported", limit.reason)
-        try:
-            self._check_control(fault.control, setting)
-        except _Failure as failure:
-            return failure.result("skip" if failure.broke else "unsupported", "the control failed")
-        try:
-            with self._staged(fault.recipe, setting, fault.id) as (offer, subject):
-                result = _deliver(fault, offer, subject)
-                if result.outcome != "rejected":
-                    return result
-                try:
-                    offer.carry_on()
-                except _TROUBLE as error:
-                    after = _Failure(subject.last_rpc, error)
-                else:
-                    return result
-        except _Failure as failure:
-            return failure.result("skip" if failure.broke else "unsupported", "the set-up failed")
-        return self._weigh(fault, setting, result, after)
+        suite, fits = suite_of(self.client, setting.suite), fault.declared.suites
+        if suite is None or (fits and not fits(suite)):
+            result = Result("skip", "skip", "the fault cannot be made in this cipher suite")
+        elif blocked := self._control(fault.control, setting):
+            result = blocked
+        else:
+            result = self._try(fault, setting)
+        if result.outcome != "control-failed":
+            return replace(result, defect=fault.defect, rule=fault.rule.id)
+        base = fault.declared.base
+        if base.rule and not self._control(fault.plain_control, setting):
+            return replace(result, defect=base.defect, rule=base.rule.id)
+        return replace(result, defect=f"control-{fault.route}")
 
-    def _check_control(self, control: Recipe, setting: Setting) -> None:
-        if (control, setting) not in self._sound:
-            with self._staged(control, setting, "control") as (offer, _):
-                expect_agreement(offer.deliver(), "the valid message")
-            self._sound.add((control, setting))
-
-    def _weigh(self, fault: Fault, setting: Setting, refusal: Result, after: _Failure) -> Result:
-        """The refusal did harm only if the same traffic works when the fault is never delivered."""
-        if after.broke:
-            return after.result("crashed", "after its refusal", refusal.packet)
-        try:
-            with self._staged(fault.recipe, setting, fault.id) as (offer, _):
-                offer.carry_on()
-        except _Failure as failure:
-            note = f"{refusal.message}; whether the group still works is unknown ({failure})"
-            return replace(refusal, message=note)
-        return after.result("damaged", f"{refusal.message}; after that", refusal.packet)
-
-    @contextmanager
-    def _staged(
-        self, recipe: Recipe, setting: Setting, name: str
-    ) -> Iterator[tuple[Offer, Subject]]:
-        seed = f"{self._seed}/{name}/{setting.suite}/{setting.handshake}".encode()
-        random, client = Random(seed + b"/forger").randbytes, self.client
-        token = b"-" + (random if client.in_process else os.urandom)(8).hex().encode()
-        private = setting.handshake == "private"
-        wire_format = PRIVATE if private else PUBLIC
-        forger = Forger(SUITES[setting.suite], random, token, _lifetime(client), wire_format)
-        with client.session(seed) as call:
-            subject = Subject(client, call, b"client" + token, private)
+    def _control(self, control: Recipe, setting: Setting) -> Result | None:
+        """None if the client takes it. A failure is not remembered, so that a rerun is one."""
+        if (control, setting) in self._controls:
+            return self._controls[control, setting]
+        with open_session(self.client, control, setting, f"{self._seed}/control") as session:
+            trouble, delivered = None, False
             try:
-                yield recipe.stage(forger, subject), subject
-            except _TROUBLE as error:
-                raise _Failure(subject.last_rpc, error) from None
-            finally:
-                subject.free()
+                offer = session.offer()
+                expect_agreement(offer.deliver(), "the valid message")
+                delivered = True
+                offer.after_acceptance(True)
+            except TROUBLE as error:
+                trouble = _in_valid_traffic(session, error, "the fault's twin")
+        result = None
+        if trouble and not (delivered and isinstance(trouble, _NOT_TRIED)):
+            result = self._blocked(trouble, "the control failed")
+        if result is None or result.verdict in ("unsupported", "skip"):
+            self._controls[control, setting] = result
+        return result
+
+    def _try(self, fault: Fault, setting: Setting) -> Result:
+        name = f"{self._seed}/{fault.id}"
+        with open_session(self.client, fault.recipe, setting, name) as session:
+            try:
+                offer = session.offer()
+            except TROUBLE as error:
+                trouble: Evidence | None = _in_valid_traffic(session, error, "ordinary traffic")
+                first = None
+            else:
+                first = self._deliver(fault, session, offer)
+                trouble = _go_on(session, offer, first)
+        if first is None:
+            assert trouble is not None
+            return self._blocked(trouble, "the set-up failed")
+        result = self._result(_outcome(first), [first])
+        if trouble:
+            result = self._weigh(fault, setting, first, result, trouble)
+        in_full = self._rpc or result.outcome not in (fault.expected, "unsupported")
+        packet, more = details(fault, session, offer, in_full, self._rpc)
+        return replace(result, packet=packet, details=more)
+
+    def _deliver(self, fault: Fault, session: Session, offer: Offer) -> Evidence:
+        binding = self._strict or fault.level is Level.MUST
+        expected: Expected | None = None
+        if fault.kind == "valid":
+            obligation = session.obligation(Duty.ACCEPT if binding else Duty.EITHER, fault.reason)
+        else:
+            rule = replace(fault.rule, level=Level.MUST, section=fault.section)
+            violation = Violation(rule if binding else fault.rule)
+            obligation = session.obligation(Duty.REFUSE, f"it breaks {violation}", violation)
+            expected = "refuse"
+        what = "a message" if fault.kind == "valid" else "an invalid message"
+        try:
+            expect_agreement(offer.deliver(), what)
+        except TROUBLE as error:
+            # A message that has to be refused has no right result, so any result is acceptance.
+            diverged = isinstance(error, Disagreement) and error.reply is Reply.DIVERGED
+            if not (diverged and expected and binding):
+                return session.evidence(error, obligation, what, expected if binding else "either")
+        actor, rpc = self.client.label, session.subject.last_rpc
+        if fault.kind == "valid":
+            return seen.Remark(actor=actor, rpc=rpc, message="")
+        expected = expected if binding else "either"
+        return seen.Accepted(
+            actor=actor, rpc=rpc, obligation=obligation, expected=expected, subject=what
+        )
+
+    def _weigh(
+        self, fault: Fault, setting: Setting, first: Evidence, result: Result, trouble: Evidence
+    ) -> Result:
+        """The fault did harm only if the traffic that failed after it works without it."""
+        when = f"it {result.outcome} the message, and after that"
+        if isinstance(trouble, _BREAKDOWNS):
+            return self._result("crashed", [first, trouble], when)
+        if isinstance(trouble, _NOT_TRIED):
+            note = f"whether the group still works is unknown, as it lacks {trouble.rpc}"
+            return replace(result, message="; ".join(filter(None, (result.message, note))))
+        if result.outcome == "rejected":  # what follows acceptance has worked in the control
+            name = f"{self._seed}/{fault.id}"
+            with open_session(self.client, fault.recipe, setting, name) as session:
+                try:
+                    session.offer().after_refusal()
+                except TROUBLE as error:
+                    anyway = _in_valid_traffic(session, error, "ordinary traffic")
+                else:
+                    anyway = None
+            if anyway:
+                blocked = self._blocked(anyway, "the traffic that follows fails with no fault too")
+                return result if blocked.verdict == "unsupported" else blocked
+        said = trouble.said if isinstance(trouble, seen.Refused) else ""
+        harm = f"{trouble.rpc}: {said}" if said else self._result("damaged", [trouble]).message
+        lost = seen.LostGroup(actor=trouble.actor, rpc=first.rpc, message=f"{when}: {harm}")
+        return replace(self._result("damaged", [lost]), said=said)
+
+    def _blocked(self, trouble: Evidence, when: str) -> Result:
+        """Valid traffic went wrong, so the fault shows nothing."""
+        result = self._result("control-failed", [trouble], when)
+        if result.verdict == "fail":
+            return result
+        return replace(result, outcome="unsupported" if result.verdict == "unsupported" else "skip")
+
+    def _result(
+        self, outcome: FaultOutcome, evidence: Sequence[Evidence], when: str = ""
+    ) -> Result:
+        label = self.client.label
+        facts = Facts({label: label}, {label: self.client.profile.limits})
+        decided, _ = settled(evidence, facts, {label: self.client})
+        last = evidence[-1]
+        said = getattr(last, "said", "")
+        message = decided.message if decided.verdict != "pass" else said and f"{last.rpc}: {said}"
+        return Result(
+            "unsupported" if decided.verdict == "unsupported" else outcome,
+            decided.verdict,
+            ": ".join(filter(None, (when, message))),
+            last.rpc,
+            said,
+            decided.limit,
+            getattr(last, "log", ""),
+            rule=decided.violation.rule.id if decided.violation else "",
+        )
 
 
-def _deliver(fault: Fault, offer: Offer, subject: Subject) -> Result:
+def _in_valid_traffic(session: Session, error: Exception, what: str) -> Evidence:
+    obligation: Obligation = session.obligation(Duty.ACCEPT)
+    return session.evidence(error, obligation, what)
+
+
+def _outcome(first: Evidence) -> FaultOutcome:
+    if isinstance(first, seen.Accepted | seen.Remark):
+        return "accepted"
+    if isinstance(first, seen.Refused):
+        return "rejected"
+    if isinstance(first, _BREAKDOWNS):
+        return "crashed"
+    return "unsupported" if isinstance(first, _NOT_TRIED) else "damaged"
+
+
+def _go_on(session: Session, offer: Offer, first: Evidence) -> Evidence | None:
+    """Valid traffic follows, unless the trial has failed already. Returns what went wrong in it."""
     try:
-        reply = offer.deliver()
-    except CallError as error:
-        outcomes: dict[str, Outcome] = {"refused": "rejected", "broken": "crashed"}
-        outcome, message = outcomes.get(error.kind, "unsupported"), f"{subject.last_rpc}: {error}"
-        return Result(outcome, message, offer.packet, error.log, outcome == "crashed")
-    if reply is Reply.IGNORED:
-        return Result("rejected", f"{subject.last_rpc} gave no error, and no result", offer.packet)
-    if reply is Reply.AGREED:
-        return Result("accepted", packet=offer.packet)
-    message = f"{subject.last_rpc} gave no error, and a result that is not the sender's"
-    return Result("damaged" if fault.kind == "valid" else "accepted", message, offer.packet)
+        if isinstance(first, seen.Refused):
+            offer.after_refusal()
+        elif isinstance(first, seen.Remark):
+            offer.after_acceptance(True)
+        elif isinstance(first, seen.Accepted) and first.expected == "either":
+            offer.after_acceptance(False)
+    except TROUBLE as error:
+        return _in_valid_traffic(session, error, "ordinary traffic")
+    return None

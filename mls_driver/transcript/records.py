@@ -12,7 +12,9 @@ Verdict = Literal["pass", "fail", "unsupported", "error", "skip"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 FAILING: tuple[Verdict, ...] = ("fail", "error")
 
-FaultOutcome = Literal["rejected", "accepted", "damaged", "crashed", "unsupported", "skip"]
+FaultOutcome = Literal[
+    "rejected", "accepted", "damaged", "crashed", "control-failed", "unsupported", "skip"
+]
 OUTCOMES: tuple[FaultOutcome, ...] = get_args(FaultOutcome)
 
 UNKNOWN = "unknown"  # stands for an output that could not be established
@@ -216,12 +218,23 @@ class FaultRecord(TypedDict, total=False):
     summary: str
     expected: str
     reason: str
+    defect: str  # the declared defect that it derives from
+    route: str
+    situation: str
     majority: str | None
     trials: dict[str, list[str]]  # for each outcome, the settings that gave it
     # Of the gravest trial:
     suite: int
     handshake: str
-    packet: str  # what was sent, in hex
+    packet: str  # the one with the defect, in hex
+    twinPacket: str
+    opened: dict[str, str]  # what the packet encrypts, and any tree beside it, in hex
+    twinOpened: dict[str, str]
+    difference: dict[str, str]  # `field`, and its value in the `twin` and in the `fault`
+    calls: list[dict[str, Any]]
+    rpc: str
+    said: str
+    limit: str
     message: str
     known: str
     log: str

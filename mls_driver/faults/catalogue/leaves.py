@@ -51,7 +51,14 @@ _EVERYWHERE = (*via.PACKAGES, *_IN_GROUP, *_IN_TREES)
 _APPLIED_PACKAGES = (*via.ADDS_TO_GROUP, *via.RESUMED_ADDS)
 _APPLIED = (*_APPLIED_PACKAGES, *_IN_GROUP, *_IN_TREES)
 # One route for each place in a packet, for the defects that only vary another.
-_EACH_PLACE = (via.ADD, via.KEY_PACKAGE, via.UPDATE, via.PATH, via.JOINER_LEAF, *via.TREE_LEAVES[::3])
+_EACH_PLACE = (
+    via.ADD,
+    via.KEY_PACKAGE,
+    via.UPDATE,
+    via.PATH,
+    via.JOINER_LEAF,
+    *via.TREE_LEAVES[::3],
+)
 _WELCOMED = (*via.ADDS_TO_COMMIT, via.KEY_PACKAGE, via.OWN_ADD, *via.RESUMED_ADDS)
 
 
