@@ -14,7 +14,7 @@ _QUICK_SUITES, _QUICK_SHARE = (1, 2, 3), 8
 
 
 def chosen(faults: Iterable[Fault], thorough: bool = False) -> list[Fault]:
-    """Every defect on every route and, unless `thorough`, its situations only on the main routes."""
+    """Every defect on every route and, unless `thorough`, its situations only on main routes."""
     return [fault for fault in faults if thorough or not fault.situation or fault.via.main]
 
 

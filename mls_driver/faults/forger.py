@@ -172,7 +172,7 @@ class Forger:
     def env(
         self, edits: Edits = NO_EDITS, purpose: str = "", seen: dict[str, Any] | None = None
     ) -> Environment:
-        """Only a `purpose` gets randomness. `seen` has hooks as keys, and is given their first values."""
+        """Only a `purpose` gets randomness. `seen` gets the first value at each hook in it."""
 
         def hook(name: str) -> Any:
             def apply(value: Any, *_: Any) -> Any:

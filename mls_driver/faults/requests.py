@@ -121,7 +121,7 @@ class Committing(Recipe):
 
     proposals: Sequence[Item] = ()
     amid: bool = False  # valid ones stand round them
-    # What it is asked to do with the others: commit them by value, or propose them, or both in turn.
+    # It is asked to commit the others by value, or to propose them, or to do both in turn.
     steps: Literal["commit", "propose", "both"] = "commit"
     path: bool = False
 

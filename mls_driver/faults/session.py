@@ -133,7 +133,7 @@ def _avoiding(client: Client, recipe: Recipe, call: Call) -> Call:
 
 @contextmanager
 def open_session(client: Client, recipe: Recipe, setting: Setting, name: str) -> Iterator[Session]:
-    """`name` and the setting decide every byte, apart from the names that a server must not know."""
+    """`name` and the setting decide every byte, but for the names given to a server."""
     seed = f"{name}/{setting.suite}/{setting.handshake}".encode()
     draw = Random(seed).randbytes if client.in_process else os.urandom
     token, lifetime = b"-" + draw(8).hex().encode(), _lifetime(client)

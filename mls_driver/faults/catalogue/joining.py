@@ -87,6 +87,7 @@ _WITH_PATH = base(path=True)
 _AFTER_CAT = base(history=[Commit(by=CAT)])  # leaves node 5 filled, off Ana's path
 _UNMERGED = base(history=[Commit()], path=False)  # the root lists the leaves that are added
 _TWO_UNMERGED = base(**_UNMERGED.changes, proposals=[add(GUS)])
+_WITH_BLANKS = base(seats=SPARSE_SEATS, path=False)
 _BESIDE = base(external_tree=True, path=False, situations={"external-tree"})
 _WITH_TREE_FIELD = (*via.WELCOMES, via.GROUP_INFO, via.SIGNER_INFO)
 _ODD_LISTED = _all_list("extensions", ODD.extension_type)
@@ -101,7 +102,8 @@ encoding, signed, valid = WELCOMES.encoding, WELCOMES.signed, WELCOMES.valid
 signed("no-entry", rules.WELCOME_ENTRY, 86, "the only entry names another KeyPackage", via.WELCOMES,
        _STEPS, fixed=True, welcome=alter("secrets.0.new_member", flip))
 signed("suite", rules.WELCOME_SUITE, 87, "it names another cipher suite", via.WELCOMES, _STEPS,
-       ids={via.BRANCH: "branch-welcome-suite"}, fixed=True, welcome=put("cipher_suite", other_suite))
+       ids={via.BRANCH: "branch-welcome-suite"}, fixed=True,
+       welcome=put("cipher_suite", other_suite))
 encoding("secrets-ciphertext", rules.WELCOME_SECRETS, 88, "the group secrets have one bit flipped",
          via.WELCOMES, fixed=True,
          welcome=alter("secrets.0.encrypted_group_secrets.ciphertext", flip))
@@ -148,7 +150,8 @@ signed("no-external-pub", rules.EXTERNAL_PUB, (), "there is no external_pub", (v
 signed("signature", rules.INFO_SIGNATURE, 91, "the signature has one bit flipped", via.INFOS,
        _VERIFY, every_suite=True, signed_group_info=alter("signature", flip))
 encoding("signature-empty", rules.INFO_SIGNATURE, 91, "the signature is empty",
-         (via.WELCOME, via.GROUP_INFO), _VERIFY, fixed=True, signed_group_info=put("signature", b""))
+         (via.WELCOME, via.GROUP_INFO), _VERIFY, fixed=True,
+         signed_group_info=put("signature", b""))
 signed("unsigned-extension", rules.INFO_SIGNATURE, 91, "an extension is added after signing",
        (via.WELCOME, via.GROUP_INFO), _VERIFY, fixed=True,
        signed_group_info=append("extensions", ODD))
@@ -171,7 +174,8 @@ signed("extension-twice", rules.EXTENSION_UNIQUE, 4, "one extension type occurs 
        SENDER_ONLY, on=_UNKNOWN, fixed=True, group_info=append("extensions", ODD, ODD))
 signed("context-extension-twice", rules.EXTENSION_UNIQUE, 4, "a group extension occurs twice",
        (via.WELCOME, via.GROUP_INFO), SENDER_ONLY, fixed=True,
-       on=base(group_extensions=lambda _: (required(),)), group_extensions=lambda _: (required(),) * 2)
+       on=base(group_extensions=lambda _: (required(),)),
+       group_extensions=lambda _: (required(),) * 2)
 signed("grease-extension", rules.GROUP_GREASE, 115, "the group has a GREASE extension", via.INFOS,
        _SUPPORT, fixed=True, next_context=append("extensions", Extension(GREASE, b"")))
 signed("unsupported-extension", rules.GROUP_EXTENSION, 97,
@@ -208,11 +212,11 @@ encoding("tree-no-nodes", rules.TREE_LAST_NODE, 98, "the tree has no nodes", via
 # A client that takes a node of the wrong type may hash it as it is, or as a blank.
 for name, place, stray in (("leaf-as-parent", parent_of(CAT), _stray_leaf),
                            ("parent-as-leaf", leaf_of(BLANK), _stray_parent)):
-    text, twin = f"there is a {name.replace('-as-', ' in place of a ')}", base(seats=SPARSE_SEATS, path=False)
-    encoding(f"tree-{name}", rules.TREE_NODE_TYPE, (), text, via.INFOS, on=twin, fixed=True,
+    text = f"there is a {name.replace('-as-', ' in place of a ')}"
+    encoding(f"tree-{name}", rules.TREE_NODE_TYPE, (), text, via.INFOS, on=_WITH_BLANKS, fixed=True,
              applied_tree=node(place, put("", stray)))
     encoding(f"tree-{name}-unhashed", rules.TREE_NODE_TYPE, (), f"{text}, hashed as a blank",
-             via.INFOS, on=twin, encoded_tree=_sent_nodes(in_list(place, put("", stray))))
+             via.INFOS, on=_WITH_BLANKS, encoded_tree=_sent_nodes(in_list(place, put("", stray))))
 signed("tree-ends-in-parent", rules.TREE_PARENT_HASH, 100, "the tree's last node is a parent",
        (via.WELCOME, via.GROUP_INFO), _STEPS, fixed=True,
        applied_tree=node(lambda _: 11, put("", _stray_parent)))
@@ -249,10 +253,12 @@ signed("tree-unmerged-skips", rules.UNMERGED_BETWEEN, 103,
        on=base(history=[Commit(), Commit(by=EVE)], path=False), but=_WELCOME_ONLY, fixed=True,
        history=[Commit(), _committed(EVE, ROOT, "unmerged_leaves", (BEN,))])
 for name, text, change in (("unsorted", "are in decreasing order", lambda leaves: leaves[::-1]),
-                           ("repeated", "have one leaf twice", lambda leaves: leaves + leaves[-1:])):
+                           ("repeated", "have one leaf twice",
+                            lambda leaves: leaves + leaves[-1:])):
     for routes, twin in ((via.FRESH_INFOS, _TWO_UNMERGED), (via.WELCOMES[1:], _UNMERGED)):
         if name == "repeated" or twin is _TWO_UNMERGED:  # a resumed group has no outsider to add
-            signed(f"tree-unmerged-{name}", rules.UNMERGED_SORTED, 104, f"the unmerged leaves {text}",
+            signed(f"tree-unmerged-{name}", rules.UNMERGED_SORTED, 104,
+                   f"the unmerged leaves {text}",
                    routes, SENDER_ONLY, on=twin, fixed=True,
                    applied_tree=node(root, alter("unmerged_leaves", change)))
 signed("tree-parent-shared-key", rules.PARENT_KEY_UNIQUE, 105,
@@ -267,11 +273,13 @@ signed("tree-parents-share-key", rules.PARENT_KEY_UNIQUE, 105,
 for topic, route, usage in ((REINITS, via.REINIT, REINIT), (BRANCHES, via.BRANCH, BRANCH)):
     topic.signed("epoch", rules.RESUMED_EPOCH, 106, "the group is at epoch 2", (route,), _STEPS,
                  fixed=True, epoch=1)
-    topic.signed("epoch-zero", rules.RESUMED_EPOCH, 106, "the group is at epoch 0", (route,), _STEPS,
+    topic.signed("epoch-zero", rules.RESUMED_EPOCH, 106, "the group is at epoch 0", (route,),
+                 _STEPS,
                  fixed=True, epoch=-1)
     topic.signed("two-psks", rules.WELCOME_ONE_RESUMPTION, 90, "there are two resumption PSKs",
                  (route,), _STEPS, fixed=True, resumption=[resumption(usage, back=1)] * 2)
-    topic.signed("both-psks", rules.WELCOME_ONE_RESUMPTION, 90, "there is a reinit and a branch PSK",
+    topic.signed("both-psks", rules.WELCOME_ONE_RESUMPTION, 90,
+                 "there is a reinit and a branch PSK",
                  (route,), _STEPS, fixed=True,
                  resumption=[resumption(REINIT, back=1), resumption(BRANCH, back=1)])
 
@@ -290,7 +298,8 @@ signed("group-id", rules.REINIT_MATCH, 108, "the group has another ID than the R
        _STEPS, fixed=True, group_name=b"other")
 signed("extensions", rules.REINIT_MATCH, 108, "the group has an extension that the ReInit did not",
        only, _STEPS, fixed=True, next_context=put("extensions", (required(),)))
-signed("extensions-dropped", rules.REINIT_MATCH, 108, "the group lacks the ReInit's extension", only,
+signed("extensions-dropped", rules.REINIT_MATCH, 108, "the group lacks the ReInit's extension",
+       only,
        _STEPS, on=_REQUIRING, fixed=True, next_context=put("extensions", ()))
 signed("extensions-changed", rules.REINIT_MATCH, 108, "the ReInit's extension has other contents",
        only, _STEPS, on=_REQUIRING, fixed=True,
@@ -316,7 +325,8 @@ signed("stranger", rules.BRANCH_MEMBERS, 111, "a member is from outside the old 
        on=base(members=(ANA, DAN)), fixed=True, members=(ANA, DAN, FAY))
 signed("stranger", rules.BRANCH_MEMBERS, 111, "a KeyPackage is from outside the old group",
        (via.BRANCH_CREATOR,), _CREATOR, on=base(proposals=[add(BEN)]), proposals=[add(FAY)])
-BRANCHES.valid("new-extensions", rules.BRANCH_SUITE, 110, "it has an extension that its parent lacks",
+BRANCHES.valid("new-extensions", rules.BRANCH_SUITE, 110,
+               "it has an extension that its parent lacks",
                only, may("Section 11.3 speaks of the same parameters, but checks only two."),
                fixed=True, next_context=put("extensions", (required(),)))
 # fmt: on

@@ -167,7 +167,8 @@ signed("leaf-grease-credential", rules.LEAF_CREDENTIALS, (25, 115),
 # Sources
 signed("leaf-source", rules.LEAF_SOURCE, 33, "the leaf has a source that does not fit there",
        (*via.PACKAGES, *_IN_GROUP), _STEPS, leaf_node=_next_source(0))
-signed("leaf-third-source", rules.LEAF_SOURCE, 33, "the leaf has the other source that does not fit",
+signed("leaf-third-source", rules.LEAF_SOURCE, 33,
+       "the leaf has the other source that does not fit",
        _EACH_PLACE[:5], _STEPS, ids={via.UPDATE: "update-leaf-source-commit"}, fixed=True,
        leaf_node=_next_source(1))
 
@@ -232,7 +233,8 @@ valid("leaf-unknown-version", rules.UNKNOWN_IGNORED, 112, "the leaf also lists a
 valid("leaf-application-id", rules.LEAF_EXTENSIONS, 28,
       "the leaf carries application_id, which as a default type it does not list", _EACH_PLACE,
       may("Section 7.2 forbids listing it, and 7.3 checks that each type is listed.", "7.2"),
-      fixed=True, leaf_node=append("extensions", make_extension(ExtensionType.APPLICATION_ID, b"id")))
+      fixed=True,
+      leaf_node=append("extensions", make_extension(ExtensionType.APPLICATION_ID, b"id")))
 valid("leaf-lists-defaults", rules.LEAF_DEFAULTS, 29,
       "the leaf lists a default proposal type and a default extension type", (via.ADD,),
       SENDER_ONLY, fixed=True,

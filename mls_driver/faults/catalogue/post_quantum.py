@@ -95,7 +95,8 @@ for name, text, edit, suites in (
     ("short", "lacks its last byte", alter("", shorten), _ml_kem),
     ("long", "has one byte more", alter("", lengthen), _ml_kem),
     ("ml-kem-spoiled", "has one bit of its ML-KEM ciphertext flipped", _first_byte, _ml_kem),
-    ("curve-spoiled", "has another point in its classical half", _curve_half(_other_point), _hybrid),
+    ("curve-spoiled", "has another point in its classical half", _curve_half(_other_point),
+     _hybrid),
 ):
     options = {"fixed": True, "every_suite": True, "suites": suites}
     text = f"the KEM output {text}"

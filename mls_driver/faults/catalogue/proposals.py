@@ -115,7 +115,8 @@ signed("psk-future-epoch", rules.PSK_AVAILABLE, 74, "a resumption PSK is of the 
        proposals=[edited(_CURRENT_PSK, alter("psk.psk_epoch", lambda epoch: epoch + 1))])
 signed("psk-other-group", rules.PSK_AVAILABLE, 74,
        "a resumption PSK names an unknown group, and has the secret of this one", via.FROM_MEMBERS,
-       on=_RESUMPTION, fixed=True, proposals=[edited(_CURRENT_PSK, put("psk.psk_group_id", b"other"))])
+       on=_RESUMPTION, fixed=True,
+       proposals=[edited(_CURRENT_PSK, put("psk.psk_group_id", b"other"))])
 signed("psk-nonce-short", rules.PSK_NONCE, (49, 52), "a PSK's nonce lacks its last byte",
        _PSK_LISTS, _SINGLE, on=_PSK, proposals=[edited(psk(), alter("psk.psk_nonce", shorten))])
 signed("psk-nonce-long", rules.PSK_NONCE, (49, 52), "a PSK's nonce has one byte more",
@@ -151,24 +152,28 @@ for name, listed in (("with-add", [sent(reinit()), add()]), ("after-psk", [psk()
 # Group extensions
 for kind, types, what in (("extension", (UNKNOWN,), "an extension type that no member supports"),
                           ("proposal", (UNKNOWN,), "a proposal type that no member supports"),
-                          ("credential", (CredentialType.X509,), "X.509, which some do not support")):
+                          ("credential", (CredentialType.X509,),
+                           "X.509, which some do not support")):
     signed(f"required-{kind}", rules.NEW_REQUIRED, (51, 52), f"the group is to require {what}",
            _ANY, _SINGLE, on=_REQUIRED, fixed=kind != "extension",
            proposals=[extensions(required(**{f"{kind}_types": types}))])
 valid("required-defaults", rules.NEW_REQUIRED, 51, "the group is to require default types",
-      (via.BY_VALUE,), may("Section 11.1 takes them as supported, and 7.3 wants each listed.", "11.1"),
+      (via.BY_VALUE,),
+      may("Section 11.1 takes them as supported, and 7.3 wants each listed.", "11.1"),
       on=_REQUIRED, fixed=True,
       proposals=[extensions(required(extension_types=(ExtensionType.RATCHET_TREE,),
                                      proposal_types=(ProposalType.ADD,)))])
 _BEN_UNLISTS = [Commit(proposals=[sent(update(leaf_node=unlisting))])]
 signed("required-of-one", rules.NEW_REQUIRED, (51, 52), "one member lacks a new requirement", _ANY,
        _SINGLE, on=base(optional=True, proposals=[require_optional]), history=_BEN_UNLISTS)
-valid("required-of-removed", rules.NEW_REQUIRED, 51, "only a removed member lacks a new requirement",
+valid("required-of-removed", rules.NEW_REQUIRED, 51,
+      "only a removed member lacks a new requirement",
       via.FROM_MEMBERS, must("Section 12.1.7 excludes the members that the commit removes."),
       on=base(optional=True, proposals=[require_optional, remove(BEN)]), fixed=True,
       history=_BEN_UNLISTS)
 for name, step in (("required-of-added", 1), ("required-after-add", -1)):
-    signed(name, rules.NEW_REQUIRED, (51, 64), "an added leaf lacks a requirement of the same commit",
+    signed(name, rules.NEW_REQUIRED, (51, 64),
+           "an added leaf lacks a requirement of the same commit",
            (*via.FROM_MEMBERS, via.ASKED), _NEW_EXTENSIONS, fixed=True,
            on=base(optional=True, proposals=[require_optional, add()][::step]),
            proposals=[require_optional, add(leaf_node=unlisting)][::step])
@@ -179,7 +184,8 @@ signed("required-of-updated", rules.NEW_REQUIRED, (51, 64),
 signed("required-of-committer", rules.NEW_REQUIRED, (51, 64),
        "the path drops a requirement of the same commit", (via.BY_VALUE,), _NEW_EXTENSIONS,
        on=base(optional=True, proposals=[require_optional]), fixed=True, leaf_node=unlisting)
-valid("required-lifted", rules.LEAF_REQUIRED, 64, "an added leaf lacks a requirement that is lifted",
+valid("required-lifted", rules.LEAF_REQUIRED, 64,
+      "an added leaf lacks a requirement that is lifted",
       via.FROM_MEMBERS, _NEW_EXTENSIONS._replace(section="12.3"), fixed=True,
       on=base(optional=True, group_extensions=requiring_optional, proposals=[extensions(), add()]),
       proposals=[extensions(), add(leaf_node=unlisting)])
@@ -241,7 +247,8 @@ signed("adds-share-signature-key", rules.ADD_TWICE, (35, 56), "two added leaves 
        "key", (*via.FROM_MEMBERS, via.ASKED), _LIST, on=_TWO_ADDS,
        proposals=[add_usual(FAY), add(GUS, signature_key=signing_as(FAY))])
 _FAYS_KEY = put("encryption_key", key_of(FAY))
-signed("adds-share-key", rules.LEAF_KEY_UNIQUE, (36, 63), "two added leaves share an encryption key",
+signed("adds-share-key", rules.LEAF_KEY_UNIQUE, (36, 63),
+       "two added leaves share an encryption key",
        (*via.FROM_MEMBERS, via.ASKED), _LIST, on=_TWO_ADDS,
        proposals=[add_usual(FAY), add(GUS, leaf_node=_FAYS_KEY)])
 signed("add-and-update-share-key", rules.LEAF_KEY_UNIQUE, (36, 63),
@@ -249,12 +256,14 @@ signed("add-and-update-share-key", rules.LEAF_KEY_UNIQUE, (36, 63),
        on=base(proposals=[add_usual(FAY), sent(update())]),
        proposals=[add_usual(FAY), sent(update(leaf_node=_FAYS_KEY))])
 signed("updates-share-key", rules.LEAF_KEY_UNIQUE, (36, 63), "two Updates share an encryption key",
-       _AS_SENT, _LIST, on=base(proposals=[sent(update(leaf_node=_FAYS_KEY)), sent(update(CAT), CAT)]),
+       _AS_SENT, _LIST,
+       on=base(proposals=[sent(update(leaf_node=_FAYS_KEY)), sent(update(CAT), CAT)]),
        proposals=[sent(update(leaf_node=_FAYS_KEY)), sent(update(CAT, leaf_node=_FAYS_KEY), CAT)])
 for name, step in (("add-removed-member", 1), ("remove-and-add-member", -1)):
     valid(name, rules.ADD_MEMBER, 57, "a member is removed and added again", via.FROM_MEMBERS,
           must("Section 12.2 allows an Add of a member that the same list removes."), fixed=True,
-          on=base(proposals=[add(), remove(CAT)][::step]), proposals=[add(CAT), remove(CAT)][::step])
+          on=base(proposals=[add(), remove(CAT)][::step]),
+          proposals=[add(CAT), remove(CAT)][::step])
 signed("member-external-init", rules.MEMBER_EXTERNAL_INIT, 61, "a member has an ExternalInit",
        via.FROM_MEMBERS, _LIST, on=_ADD, proposals=[external_init])
 
@@ -268,7 +277,8 @@ for name, step in (("unused-init-first", 1), ("unused-init-last", -1)):
     signed(name, rules.EXTERNAL_INIT_ONCE, 66, "there is a second ExternalInit, which is not used",
            _WHOLE, _EXTERNAL, fixed=True, proposals=[_another_init, external_init][::step])
 signed("kem-output", rules.EXTERNAL_INIT_KEY, (), "the ExternalInit lacks its last byte", _WHOLE,
-       fixed=True, every_suite=True, proposals=[edited(external_init, alter("kem_output", shorten))])
+       fixed=True, every_suite=True,
+       proposals=[edited(external_init, alter("kem_output", shorten))])
 signed("old-init-secret", rules.CONFIRMATION_TAG, 84, "the joiner uses the old epoch's init secret",
        _WHOLE, must("", "8.3"), fixed=True, proposals=[_with_old_init_secret])
 signed("two-removes", rules.EXTERNAL_REMOVE_ONCE, 67, "the joiner removes its old leaf and another",
@@ -277,8 +287,10 @@ signed("removes-other", rules.EXTERNAL_REMOVE_SELF, 68, "the joiner removes some
        APPLICATION, on=_RESYNC, fixed=True, by=FAY)
 signed("removes-blank", rules.REMOVE_LEAF, 46, "the joiner removes a blank leaf", _JOINER, _SINGLE,
        on=_NOTHING, proposals=[remove(BLANK)])
-signed("same-key", rules.PATH_LEAF_KEY, (34, 68), "the joiner keeps the key of its old leaf", _JOINER,
-       must("Section 12.2: the new leaf MUST meet the criteria of an Update of the old one.", "12.2"),
+signed("same-key", rules.PATH_LEAF_KEY, (34, 68), "the joiner keeps the key of its old leaf",
+       _JOINER,
+       must("Section 12.2: the new leaf MUST meet the criteria of an Update of the old one.",
+            "12.2"),
        on=_RESYNC, leaf_node=put("encryption_key", key_of(CAT)))
 signed("stays-too", rules.SIGNATURE_KEY_UNIQUE, 35, "a member joins and leaves its old leaf there",
        _JOINER, on=_NOTHING, by=CAT)

@@ -69,7 +69,7 @@ _OF_TREE = (SPARSE_TREE, TREE_BESIDE, NO_PATH)
 
 def _listing(deliver: Callable[[Inline], Item], *first: Item) -> Carry:
     def carry(changes: Changes) -> Changes:
-        listed = [each if isinstance(each, Sent) else deliver(each) for each in changes["proposals"]]
+        listed = [p if isinstance(p, Sent) else deliver(p) for p in changes["proposals"]]
         return {**changes, "proposals": [*first, *listed]}
 
     return carry
@@ -130,7 +130,8 @@ REINIT_PROPOSAL = Route("reinit-proposal", "In a ReInit proposal", _RECEIVER, _f
 COMMITTER = Route("committer", "In a proposal that the client is to commit", _COMMITTER,
                   _framing(items.sent(_ADD)), _OF_COMMITTER)
 COMMITTER_EXTERNAL = Route("committer-external-sender", "In an external sender's proposal that the "
-                           "client is to commit", _COMMITTER_OF_EXTERNAL, _framing(_by_signer(_ADD)))
+                           "client is to commit", _COMMITTER_OF_EXTERNAL,
+                           _framing(_by_signer(_ADD)))
 COMMITTER_NEW_MEMBER = Route("committer-new-member", "In a would-be member's proposal that the "
                              "client is to commit", _COMMITTER_OF_NEW, _framing(_by_joiner(_ADD)))
 REINIT_COMMITTER = Route("reinit-committer", "In a ReInit proposal that the client is to commit",
@@ -151,7 +152,8 @@ REINITS = (REINIT_PROPOSAL, REINIT_COMMITTER, SIGNERS_REINIT, COMMITTER_SIGNERS_
 # A commit or an application message as a whole
 
 COMMIT = Route("commit", "In a commit", _RECEIVER, dict, (SPARSE, OWN_COMMIT, PENDING), main=True)
-PARTIAL_COMMIT = Route("partial-commit", "In a commit with no path", Commit(proposals=[items.psk()]))
+PARTIAL_COMMIT = Route("partial-commit", "In a commit with no path",
+                       Commit(proposals=[items.psk()]))
 REINIT_COMMIT = Route("reinit-commit", "In a commit of a ReInit", Commit(proposals=[_REINIT]))
 EXTERNAL_COMMIT = Route("external-commit", "In an external commit", ExternalCommit(), dict,
                         (SPARSE, OWN_COMMIT, PENDING))
@@ -205,8 +207,9 @@ def _adding_itself(name: str, noun: str, recipe: Recipe) -> Route:
 
 
 def _asking_signer(changes: Changes) -> Changes:
-    (asked,) = changes["proposals"]
-    return {name: value for name, value in changes.items() if name != "proposals"} | {"asked": asked}
+    rest = dict(changes)
+    (rest["asked"],) = rest.pop("proposals")
+    return rest
 
 
 _BUT_BEN = (ANA, CAT, DAN, EVE)
