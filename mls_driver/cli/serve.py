@@ -28,10 +28,10 @@ def command(port: int, host: str) -> None:
     from mls_driver.builtin.server import start_server
     from mls_driver.builtin.service import Service
     from mls_driver.mls.environment import Environment
+    from mls_driver.mls.suites import ALL_SUITES
 
-    server, port = start_server(
-        Service(Environment(os.urandom, lambda: int(time.time()), dated=True)), host, port
-    )
+    env = Environment(os.urandom, lambda: int(time.time()), dated=True, suites=ALL_SUITES)
+    server, port = start_server(Service(env), host, port)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: server.stop(grace=1))
     click.echo(f"listening on {host}:{port}", err=True)

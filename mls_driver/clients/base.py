@@ -9,6 +9,7 @@ from google.protobuf.message import Message
 
 from mls_driver.clients.profiles import Profile
 from mls_driver.interface import CallError
+from mls_driver.mls.numbering import Numbering
 
 Call = Callable[[str, Message], Any]
 """Sends the request to the named RPC and returns the response, or raises `CallError`."""
@@ -26,6 +27,16 @@ class Client(ABC):
     def trusted(self) -> bool:
         """Whether it is the embedded client, with no bug planted."""
         return False
+
+    @property
+    def numbering(self) -> Numbering:
+        """Those of its suites whose meaning is known."""
+        known = self.profile.numbering
+        return {number: known[number] for number in self.suites if number in known}
+
+    def adopting(self, numbering: Numbering) -> "Client":
+        """This client with these suites in place of its own. Only the embedded one adapts."""
+        return self
 
     def among(self, clients: "Sequence[Client]") -> "Client":
         """This client as it plays in a run of these clients. Only the embedded one adapts."""

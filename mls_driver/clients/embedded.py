@@ -11,7 +11,8 @@ from mls_driver.builtin.service import NAME, Service
 from mls_driver.clients.base import Call, Client
 from mls_driver.clients.profiles import Profiles
 from mls_driver.mls.environment import NO_HOOKS, Environment, Hooks
-from mls_driver.mls.suites import SUITES
+from mls_driver.mls.numbering import Numbering
+from mls_driver.mls.suites import ALL_SUITES, SUITES
 
 PARTNER = "(embedded)"  # its label in a rerun or a probe, which no user can give
 
@@ -20,7 +21,7 @@ class Embedded(Client):
     """With `hooks`, it has a planted bug."""
 
     in_process = True
-    suites = tuple(SUITES)
+    suites = tuple(SUITES)  # it has the others of its numbering only when a job names them
 
     def __init__(self, label: str, hooks: Hooks | None = None, name: str = NAME) -> None:
         self.label = label
@@ -28,10 +29,21 @@ class Embedded(Client):
         self.hooks = hooks or NO_HOOKS
         self.profile = Profiles().for_name(NAME)
         self._dated = False
+        self._numbering: Numbering = ALL_SUITES
 
     @property
     def trusted(self) -> bool:
         return type(self) is Embedded and self.hooks is NO_HOOKS
+
+    @property
+    def numbering(self) -> Numbering:
+        return self._numbering
+
+    def adopting(self, numbering: Numbering) -> Client:
+        fitted = copy(self)
+        fitted._numbering = numbering
+        fitted.suites = (*self.suites, *(number for number in numbering if number not in SUITES))
+        return fitted
 
     def among(self, clients: Sequence[Client]) -> Client:
         """An outside client may have a maximum lifetime, and no run with one repeats its bytes."""
@@ -48,5 +60,11 @@ class Embedded(Client):
     def session(self, seed: bytes) -> Iterator[Call]:
         """Each run gets a service of its own, so its bytes depend on nothing but `seed`."""
         random = Random(seed).randbytes
-        env = Environment(random, lambda: int(time.time()), hooks=self.hooks, dated=self._dated)
+        env = Environment(
+            random,
+            lambda: int(time.time()),
+            hooks=self.hooks,
+            dated=self._dated,
+            suites=self._numbering,
+        )
         yield Service(env, self.name).call

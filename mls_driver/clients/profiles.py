@@ -2,17 +2,21 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from functools import cache
+from dataclasses import dataclass, field, fields, replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 from mls_driver.errors import InputError
 from mls_driver.interface.rpcs import ID_KINDS
 from mls_driver.mls.key_encodings import ENCODINGS
+from mls_driver.mls.numbering import DRAFT, Numbering, read_numbering
 from mls_driver.mls.rules import RULES
+from mls_driver.mls.suites import ALL_SUITES, SUITES
 from mls_driver.text import read_json
 from mls_driver.verdict.limits import ANSWERS, IGNORABLE, SITUATIONS, Limit
+
+OURS = "mls-driver"  # the id of the embedded client's profile, which also fits `serve`
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,17 @@ class Profile:
     key_encodings: tuple[str, ...] = tuple(ENCODINGS)
     unsupported: tuple[str, ...] = ()
     limits: tuple[Limit, ...] = ()
+    suites: Numbering = field(default_factory=SUITES.copy, hash=False)
+    derivation: str = ""  # of all its post-quantum suites, in place of each one's own
+
+    @cached_property
+    def numbering(self) -> Numbering:
+        return {
+            number: suite.with_derivation(self.derivation)
+            if self.derivation and suite.kem.post_quantum
+            else suite
+            for number, suite in self.suites.items()
+        }
 
     def says_unsupported(self, rpc: str, code: str, text: str) -> bool:
         """Whether this gRPC status is the server's way of saying that it lacks a feature."""
@@ -44,6 +59,7 @@ _CHOICES = {
     "key_encodings": tuple(ENCODINGS),
     "situation": (*SITUATIONS, *RULES),
     "answer": ANSWERS,
+    "derivation": ("labelled", "unlabelled"),
     "ignores": tuple(IGNORABLE),
 }
 _PATTERNS = ("name", "unsupported", "rpc", "failure")
@@ -65,7 +81,7 @@ def _overlay(base: T, entry: Any, place: str) -> T:
     """`base` with the keys of a JSON object set."""
     if not isinstance(entry, dict):
         raise InputError(f"{place}: expected an object")
-    known = [field.name for field in fields(base) if field.name != "id"]
+    known = [each.name for each in fields(base) if each.name != "id"]
     changes: dict[str, Any] = {}
     for key, value in entry.items():
         at = f"{place}, key {key}"
@@ -74,7 +90,9 @@ def _overlay(base: T, entry: Any, place: str) -> T:
         if key not in known:
             raise InputError(f"{at}: unknown key; the keys are {', '.join(known)}")
         default = getattr(base, key)
-        if isinstance(default, str):
+        if key == "suites":
+            changes[key] = _suites(value, at)
+        elif isinstance(default, str):
             changes[key] = _check_text(key, value, at)
         elif isinstance(default, bool):
             if not isinstance(value, bool):
@@ -89,6 +107,14 @@ def _overlay(base: T, entry: Any, place: str) -> T:
         else:
             changes[key] = tuple(_check_text(key, item, at) for item in value)
     return replace(base, **changes)
+
+
+def _suites(value: Any, place: str) -> Numbering:
+    if not isinstance(value, str):
+        return read_numbering(value, place)
+    if value != DRAFT:
+        raise InputError(f"{place}: expected {DRAFT!r}, or an object that maps numbers to suites")
+    return ALL_SUITES
 
 
 def _limits(entry: Any, place: str) -> list[Limit]:

@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from mls_driver.clients.base import Client
+from mls_driver.clients.suites import numbering_for
+from mls_driver.mls.numbering import Numbering, write_numbering
+from mls_driver.mls.suites import SUITES
 from mls_driver.run.attempt import Attempt
 from mls_driver.run.case import Options, Run
 from mls_driver.run.reruns import settled_run
@@ -10,7 +13,7 @@ from mls_driver.transcript.records import Record, RunRecord
 from mls_driver.verdict.records import result_record
 
 
-def run_record(run: Run) -> Record:
+def run_record(run: Run, numbering: Numbering = SUITES) -> Record:
     script = run.script
     record = RunRecord(
         type="run",
@@ -26,19 +29,25 @@ def run_record(run: Run) -> Record:
         "shorthand": script.shorthand,
         "section": script.section,
         "choices": sorted(run.choices),
+        "numbering": write_numbering(numbering),
     }
     return {**record, **{key: value for key, value in optional.items() if value}}
 
 
 def execute(run: Run, clients: Mapping[str, Client], options: Options) -> Iterator[Record]:
     """The run's record, its steps' and its result. Runs may execute on several threads."""
-    yield run_record(run)
+    taking_part = {label: clients[label] for label in run.actors.values()}
+    numbering = numbering_for(taking_part.values(), run.suite, clients.values())
+    yield run_record(run, numbering)
     by_actor = {actor: clients[run.actors[actor]] for actor in run.script.actors}
-    choosing = {label: clients[label].choosing(run.choices) for label in set(run.actors.values())}
+    choosing = {
+        label: client.choosing(run.choices).adopting(numbering)
+        for label, client in taking_part.items()
+    }
     playing = {actor: choosing[run.actors[actor]] for actor in run.script.actors}
     attempt = Attempt(run, playing, options, run.script.steps)
     yield from map(dict, attempt)
-    result, facts = settled_run(run, by_actor, options, attempt)
+    result, facts = settled_run(run, by_actor, numbering, options, attempt)
     record = result_record(run.number, result, facts)
     if not attempt.complete and result.verdict != "pass":
         record["incomplete"] = True

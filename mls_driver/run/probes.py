@@ -71,7 +71,10 @@ def _takes(client: Client, third: Client, steps: Steps, handshake: str, partner:
     clients = {
         actor: {SUBJECT: client, THIRD: third}.get(actor, partner) for actor in script.actors
     }
-    suite = next((suite for suite in client.suites if suite in SUITES), 1)
+    suite = next(iter(client.numbering), 1)
+    clients = {
+        actor: each.adopting({**SUITES, **client.numbering}) for actor, each in clients.items()
+    }
     labels = {actor: each.label for actor, each in clients.items()}
     run = Run(0, script, suite, "private" if handshake == "private" else "public", labels)
     attempt = Attempt(run, clients, Options(0), script.steps).finish()

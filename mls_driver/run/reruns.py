@@ -6,7 +6,7 @@ from dataclasses import replace
 from mls_driver.builtin.choices import CHOICES
 from mls_driver.clients.base import Client
 from mls_driver.clients.embedded import PARTNER, Embedded
-from mls_driver.mls.suites import SUITES
+from mls_driver.mls.numbering import Numbering
 from mls_driver.run.attempt import Attempt
 from mls_driver.run.case import Options, Run
 from mls_driver.run.probes import settled
@@ -14,13 +14,17 @@ from mls_driver.verdict.result import Facts, Rerun, Result
 
 
 def settled_run(
-    run: Run, clients: Mapping[str, Client], options: Options, attempt: Attempt
+    run: Run,
+    clients: Mapping[str, Client],
+    numbering: Numbering,
+    options: Options,
+    attempt: Attempt,
 ) -> tuple[Result, Facts]:
     """The result, once every question has its answer. `clients` are by actor."""
     facts = replace(
         attempt.facts,
         can_rerun=options.reruns,
-        can_isolate=options.referee and run.suite in SUITES,
+        can_isolate=options.referee and run.suite in numbering,
         trusted=frozenset(client.label for client in clients.values() if client.trusted),
         choices=tuple(sorted(run.choices) or CHOICES),
         varied=bool(run.choices),
@@ -30,19 +34,22 @@ def settled_run(
         result, facts = settled(attempt.evidence, facts, by_label)
         if not isinstance(result.question, Rerun):
             return result, facts
-        answer = _rerun(run, clients, options, result.question)
+        answer = _rerun(run, clients, numbering, options, result.question)
         facts = replace(facts, reruns={**facts.reruns, result.question: answer})
 
 
 def _rerun(
-    run: Run, clients: Mapping[str, Client], options: Options, asked: Rerun
+    run: Run, clients: Mapping[str, Client], numbering: Numbering, options: Options, asked: Rerun
 ) -> Result | None:
     partner = Embedded(PARTNER).choosing(frozenset([asked.choice] if asked.choice else ()))
     mixed = {actor: client if actor in asked.kept else partner for actor, client in clients.items()}
-    if run.suite not in SUITES:
+    adopted = {actor: client.adopting(numbering) for actor, client in mixed.items()}
+    if run.suite not in numbering:
         run = replace(run, suite=1)
     steps = run.script.steps[: asked.step + 1]
-    again = Attempt(run, mixed, Options(options.seed, ignorable=options.ignorable), steps).finish()
+    again = Attempt(
+        run, adopted, Options(options.seed, ignorable=options.ignorable), steps
+    ).finish()
     result, _ = settled(again.evidence, again.facts, {c.label: c for c in mixed.values()})
     endings = (r for r in (result, *result.others) if r.verdict != "pass" and r.ends_run)
     return next(endings, None)
