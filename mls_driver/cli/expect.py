@@ -23,7 +23,17 @@ from mls_driver.run.selection import Selection
 from mls_driver.script.harness import load_any
 from mls_driver.transcript.reader import Transcript
 
-_PLAN = ("files", "shorthands", "scripts", "tags", "suites", "handshake", "assign", "cast")
+_PLAN = (
+    "files",
+    "shorthands",
+    "scripts",
+    "tags",
+    "suites",
+    "handshake",
+    "assign",
+    "cast",
+    "choices",
+)
 _SETTINGS = ("referee", "rpc", "timeout", "profiles", "fail_fast")
 
 

@@ -8,6 +8,7 @@ from mls_driver import __version__
 from mls_driver.cli.exits import clean_exit
 
 COMMANDS = {
+    "test": "Test an implementation, and list its defects, worst first.",
     "run": "Run scripts or a harness, and print the transcript.",
     "check": "Validate scripts, or list the runs that they would give.",
     "compare": "Run two clients alone and mixed, and say who is at fault.",
@@ -15,7 +16,7 @@ COMMANDS = {
     "audit": "Referee a recording offline, ours or the Go runner's.",
     "decode": "Show an MLS message or a ratchet tree field by field.",
     "vectors": "Verify the working group's test vectors, or export new ones.",
-    "fuzz": "Run random valid scenarios, and shrink what fails.",
+    "fuzz": "Run random valid scripts, and shrink what fails.",
     "faults": "Send invalid messages to each client, and show what it accepts.",
     "report": "Merge transcripts into HTML, Markdown, CSV, JSON or JUnit XML.",
     "serve": "Serve the embedded client over gRPC.",
@@ -48,4 +49,4 @@ class Commands(click.Group):
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="mls-driver")
 def main() -> None:
-    """Run MLS (RFC 9420) scenarios against implementations, and learn whose fault a failure is."""
+    """Test implementations of MLS (RFC 9420), and learn whose fault a failure is."""

@@ -174,6 +174,12 @@ selection_options = _group(
         metavar="LETTERS",
         help="Pin every actor, in order of appearance: a is the first client, b the second.",
     ),
+    choices=repeated(
+        "--choice",
+        "choices",
+        "NAME",
+        "The embedded client makes this lawful choice, or all of them. Repeatable.",
+    ),
     shard=shard_option,
 )
 
@@ -227,6 +233,9 @@ baseline_options = _all(
 
 strict_option = option(
     "--strict", is_flag=True, help="Also fail where the RFC asks less than MUST."
+)
+thorough_option = option(
+    "--thorough", is_flag=True, help="Run every case, not a sample. This takes many times as long."
 )
 fault_option = repeated("--fault", "faults", "GLOB", "Only faults whose id matches. Repeatable.")
 

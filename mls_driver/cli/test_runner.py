@@ -22,6 +22,7 @@ from mls_driver.run.case import Options
 from mls_driver.run.plan import Plan, Planned
 from mls_driver.run.selection import Selection
 from mls_driver.script.load import dump_script, load_file
+from mls_driver.transcript.findings import parts
 from mls_driver.transcript.go_output import GoOutput
 from mls_driver.transcript.records import FAILING, Record
 
@@ -41,6 +42,8 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "jobs": (0, "runs in flight"),
     "timeout": (120, "the deadline for each RPC, in seconds"),
 }
+# The Go runner does not look at whether these were honoured.
+IGNORABLE = frozenset({"force_path", "external_tree"})
 _TRUE = ("1", "t", "T", "true", "TRUE", "True")
 _FALSE = ("0", "f", "F", "false", "FALSE", "False")
 
@@ -102,7 +105,7 @@ class GoResults(Sink):
         self.failed |= "error" in ending
         if self.failed and self._fail_fast:
             summary.stopped = "-fail-fast"
-        if self._output and outcome.result["verdict"] != "skip":
+        if self._output and (ending or outcome.result["verdict"] != "skip"):
             self._output.add(outcome.run, self._names, outcome.steps, ending)
 
     def end(self, summary: Summary) -> None:
@@ -111,12 +114,13 @@ class GoResults(Sink):
 
 
 def _ending(planned: Planned, outcome: Outcome) -> Record:
+    """A run that did not get through all its calls is one that the Go runner fails."""
     result = outcome.result
-    verdict, message = result["verdict"], result.get("message", "")
-    if verdict == "unsupported" and not _ended_by_rpc(outcome):
-        return {"unsupported": message}  # an ignored request field, which the Go runner passes
-    if verdict not in (*FAILING, "unsupported"):
-        return {}
+    failing = [part for part in parts(result) if part["verdict"] in FAILING]
+    if not failing and not result.get("incomplete"):
+        return {"unsupported": result["message"]} if result["verdict"] == "unsupported" else {}
+    result = failing[0] if failing else result
+    message = result.get("message", "")
     steps = dump_script(planned.run.script)
     index = result.get("step")
     ending = {"error": message, "failed_step": len(steps) if index is None else index}
@@ -124,15 +128,6 @@ def _ending(planned: Planned, outcome: Outcome) -> Record:
         ending["failed_step_json"] = json.dumps(steps[index])
     more = {key: result[key] for key in ("verdict", "blame", "rule", "section") if result.get(key)}
     return ending | more
-
-
-def _ended_by_rpc(outcome: Outcome) -> bool:
-    return any(
-        "error" in call and not call.get("probe")
-        for step in outcome.steps
-        if step["index"] == outcome.result.get("step")
-        for call in step["calls"]
-    )
 
 
 def _workload(flags: dict[str, Any]) -> Workload:
@@ -148,7 +143,9 @@ def _workload(flags: dict[str, Any]) -> Workload:
 
 def _run(flags: dict[str, Any]) -> bool:
     seed = new_seed() if flags["seed"] < 0 else flags["seed"]
-    options = Options(seed, referee=not flags["no-referee"], rpc=not flags["quiet"])
+    options = Options(
+        seed, referee=not flags["no-referee"], rpc=not flags["quiet"], ignorable=IGNORABLE
+    )
     workload = _workload(flags)
     with workload.plan(seed, instead="-pairwise or -random") as plan:
         work = run_work(workload, plan, options, flags["fail-fast"])

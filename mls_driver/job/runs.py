@@ -13,10 +13,8 @@ from mls_driver.run.plan import Plan, Planned
 
 
 class RunItem(Item):
-    """With `sections`, the run's record says which section of the RFC its script is about."""
-
-    def __init__(self, planned: Planned, options: Options, sections: bool = False) -> None:
-        self.planned, self._options, self._sections = planned, options, sections
+    def __init__(self, planned: Planned, options: Options) -> None:
+        self.planned, self._options = planned, options
         self.baseline, self.key = planned.job.baseline, planned.key
 
     def do(self, attempt: Attempt) -> Sequence[Outcome]:
@@ -25,8 +23,6 @@ class RunItem(Item):
         outcome = task.skipped(planned.skip) if planned.skip else attempt(task)
         if planned.job.name:
             outcome.run["configuration"] = planned.job.name
-        if self._sections and planned.run.script.section:
-            outcome.run["section"] = planned.run.script.section
         return [outcome]
 
 

@@ -1,7 +1,7 @@
 """From files, shorthand and harnesses to jobs, their clients and a transcript's header."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,7 +21,7 @@ _MODES = {"allCombinations": "all", "random": "random", None: ""}
 
 
 def load_sources(files: Sequence[str], shorthands: Sequence[str]) -> list[ScriptFile | Harness]:
-    """The files and shorthands, or with neither the bundled library. Reports every problem."""
+    """The files and shorthands, or with neither the bundled scripts. Reports every problem."""
     if not files and not shorthands:
         return list(load_library())
     sources: list[ScriptFile | Harness] = []
@@ -92,10 +92,13 @@ class Workload:
     def harness_launches(self) -> bool:
         return any(spec.launch and label not in self._named for label, spec in self.specs.items())
 
+    def open(self) -> AbstractContextManager[dict[str, Client]]:
+        return self.setup.open(list(self.specs.values()))
+
     @contextmanager
     def plan(self, seed: int, instead: str = FEWER_RUNS) -> Iterator[Plan]:
         """Reach the clients, and keep them for as long as the plan is in use."""
-        with self.setup.open(list(self.specs.values())) as clients:
+        with self.open() as clients:
             plan = Plan(self.jobs, clients, self.selection, seed)
             plan.check(instead)
             yield plan
@@ -106,11 +109,18 @@ class Workload:
         plan["clients"] = list(self._named)
         return header_of(self.setup, self.specs, clients, options, fail_fast, plan)
 
+    def _selectable(self, scripts: Sequence[Script]) -> Sequence[Script]:
+        """What the filters choose from."""
+        return scripts
+
+    def _add_job(self, job: Job) -> None:
+        self.jobs.append(job)
+
     def _add_file(self, file: ScriptFile) -> None:
         self.notes |= dict.fromkeys(file.notes)
         labels = self._enlist(self.setup.specs(file.clients or (BUILTIN,)), "")
         selection = Selection(assign=_MODES[file.mode])
-        self.jobs.append(Job(file.scripts, list(labels.values()), selection, "", self._baseline))
+        self._add_job(Job(file.scripts, list(labels.values()), selection, "", self._baseline))
 
     def _add_harness(self, harness: Harness) -> None:
         for group in harness.groups:
@@ -145,11 +155,11 @@ class Workload:
             given.assign or "",
             tuple((actor, labels.get(label, label)) for actor, label in given.pins.items()),
         )
-        selection.check_against(scripts)
+        selection.check_against(self._selectable(scripts))
         profiles = tuple(dict.fromkeys((*given.profiles, *self.setup.profiles)))
         self.setup = replace(self.setup, profiles=profiles)
         baseline = self._baseline or given.baseline
-        self.jobs.append(Job(scripts, list(labels.values()), selection, name, baseline))
+        self._add_job(Job(scripts, list(labels.values()), selection, name, baseline))
 
     def _enlist(self, specs: Sequence[ClientSpec], qualifier: str) -> dict[str, str]:
         """The label that each client gets in the transcript, where one label means one client."""
@@ -164,7 +174,7 @@ class Workload:
         return labels
 
     def _check(self) -> None:
-        self.selection.check_against(self.scripts)
+        self.selection.check_against(self._selectable(self.scripts))
         problems = [
             f"client {label}: no configuration of the harness uses that label"
             for label in self._named

@@ -8,7 +8,7 @@ from mls_driver.job.summary import Summary
 from mls_driver.job.work import Sink
 from mls_driver.output import write_lines
 from mls_driver.report.summary import counts_text, finding_lines, trouble_lines
-from mls_driver.report.text import paint, plural
+from mls_driver.report.text import paint, plural, table
 from mls_driver.text import printable
 from mls_driver.transcript.records import FAILING, OUTCOMES, Record
 
@@ -23,14 +23,9 @@ def _demand(entry: Record) -> str:
     return f"{_LEVELS[entry['level']]} {_VERBS[entry['expected']]}"
 
 
-def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-
-
 def catalogue_lines(entries: Sequence[Record], verbose: bool) -> Iterator[str]:
     rows = [(e["fault"], e["section"], _demand(e), e["kind"], e["summary"]) for e in entries]
-    for line, entry in zip(_table(rows), entries, strict=True):
+    for line, entry in zip(table(rows), entries, strict=True):
         yield line
         if verbose:
             yield f"    rule {entry['rule']}; tags {', '.join(entry['tags'])}"
@@ -130,7 +125,7 @@ class Totals(Sink):
             (printable(label), *(str(counts[name]) for name in names))
             for label, counts in self._counts.items()
         ]
-        yield from _table([("client", *names), *rows])
+        yield from table([("client", *names), *rows])
         cells_done = plural(summary.counts.total(), "cell")
         start = f"Stopped ({summary.stopped}) after {cells_done}" if summary.stopped else cells_done
         yield f"{start}{counts_text(summary, colour)}. Seed {self._header['seed']}."

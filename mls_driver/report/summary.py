@@ -45,9 +45,9 @@ def summary_lines(
     yield totals_line(summary, header, len(plan), colour)
 
 
-def trouble_lines(summary: Summary, colour: bool) -> Iterator[str]:
+def trouble_lines(summary: Summary, colour: bool, incidents: bool = True) -> Iterator[str]:
     """What fails a job without being the verdict of a run."""
-    for incident in summary.incidents:
+    for incident in summary.incidents if incidents else ():
         rpc = incident.get("rpc")
         during = f" during {rpc}" if rpc else ""
         what = printable(f"{incident['client']} broke{during}: {incident['message']}")

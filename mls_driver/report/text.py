@@ -1,9 +1,10 @@
 """A transcript for a person at a terminal."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from mls_driver.mls.numbering import show_number
 from mls_driver.text import printable
 from mls_driver.transcript.findings import MAX_FINDINGS, identify, parts
 from mls_driver.transcript.records import FAILING, VERDICTS, Record, at_fault
@@ -34,12 +35,18 @@ def some(items: Iterable[str], limit: int) -> str:
     return ", ".join(every[:limit]) + more
 
 
+def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
 def run_title(run: Record) -> str:
     actors = run["actors"]
     labels = set(actors.values())
     cast = f"all on {labels.pop()}" if len(labels) == 1 else some(map("=".join, actors.items()), 8)
     name = f"{run['config']}/{run['script']}"
-    return printable(f"{name}, suite {run['suite']}, {run['handshake']}, {cast}")
+    return printable(f"{name}, suite {show_number(run['suite'])}, {run['handshake']}, {cast}")
 
 
 def result_lines(result: Record, full: bool = False) -> Iterator[str]:
@@ -86,7 +93,7 @@ class TextTranscript:
         if self._quiet:
             return
         for label, client in header["clients"].items():
-            suites = " ".join(map(str, client["suites"]))
+            suites = " ".join(map(show_number, client["suites"]))
             about = "absent" if "absent" in client else f"{client['name']}, suites {suites}"
             yield printable(f"client {label}: {about}")
 

@@ -15,6 +15,7 @@ from typing import Literal
 
 from mls_driver.clients.base import Client
 from mls_driver.errors import InputError
+from mls_driver.mls.numbering import show_number
 from mls_driver.run.case import Run
 from mls_driver.run.covering import mixed_rows
 from mls_driver.run.selection import Selection
@@ -38,6 +39,16 @@ class Job:
     selection: Selection = Selection()  # noqa: RUF009
     name: str = ""
     baseline: Path | None = None
+
+    def handshakes(self, narrowed: Selection) -> list[Handshake]:
+        """The modes that both its own selection and the command line's allow."""
+        asked = {self.selection.handshake, narrowed.handshake} - {"", "both"}
+        return [handshake for handshake in HANDSHAKES if asked <= {handshake}]
+
+    def suites(self, narrowed: Selection) -> set[int] | None:
+        """Likewise. None if neither names any."""
+        asked = [set(s.suites) for s in (self.selection, narrowed) if s.suites]
+        return set.intersection(*asked) if asked else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,13 +159,12 @@ class Plan:
 
     def check(self, instead: str = FEWER_RUNS) -> None:
         """Raises InputError for a suite that no client has, and for a plan too large or empty."""
-        offered = {suite for client in self.clients.values() for suite in client.suites}
-        wanted = {*self.selection.suites, *(s for job in self.jobs for s in job.selection.suites)}
-        if (missing := wanted - offered) and not any(c.absent for c in self.clients.values()):
-            have = ", ".join(map(str, sorted(offered)))
-            raise InputError(*(f"suite {s}: no client has it; they have {have}" for s in missing))
+        check_suites(self.jobs, self.clients, self.selection)
         if not self.total:
             raise InputError("the filters leave no run")
+        self.check_size(instead)
+
+    def check_size(self, instead: str = FEWER_RUNS) -> None:
         if self.total > MAX_RUNS:
             raise InputError(
                 f"the plan has {approximate(self.total)} runs, and the limit is {MAX_RUNS:,}. "
@@ -165,11 +175,16 @@ class Plan:
         return len(range(self._part - 1, self.total, self._parts))
 
     def __iter__(self) -> Iterator[Planned]:
-        first = 0
+        first, choices = 0, frozenset(self.selection.choices)
         for cell in self._cells():
             for index in range((self._part - 1 - first) % self._parts, cell.size, self._parts):
                 run = Run(
-                    first + index, cell.script, cell.suite, cell.handshake, cell.actors(index)
+                    first + index,
+                    cell.script,
+                    cell.suite,
+                    cell.handshake,
+                    cell.actors(index),
+                    choices,
                 )
                 yield Planned(run, cell.job, cell.skip)
             first += cell.size
@@ -185,11 +200,7 @@ class Plan:
 
     def _cells(self) -> Iterator[_Cell]:
         for job in self.jobs:
-            handshakes = [
-                handshake
-                for handshake in HANDSHAKES
-                if all(s.handshake in ("", "both", handshake) for s in self._selections(job))
-            ]
+            handshakes = job.handshakes(self.selection)
             for script in job.scripts:
                 if handshakes and all(s.keeps(script) for s in self._selections(job)):
                     yield from self._script_cells(job, script, handshakes)
@@ -205,9 +216,9 @@ class Plan:
         involved = list(
             job.labels if len(pins) < len(script.actors) else dict.fromkeys(pins.values())
         )
-        asked = [set(s.suites) for s in self._selections(job) if s.suites]
+        asked = job.suites(self.selection)
         offered = {suite for label in involved for suite in self.clients[label].suites}
-        suites = sorted(set.intersection(*asked) if asked else offered or {1})
+        suites = sorted((offered or {1}) if asked is None else asked)
 
         def skip(suite: int, labels: Sequence[str], reason: str) -> _Cell:
             cast = {a: labels[n % len(labels)] for n, a in enumerate(script.actors)}
@@ -224,7 +235,7 @@ class Plan:
         for label in involved if suites else ():
             if absent := self.clients[label].absent:
                 yield skip(suites[0], [label], f"{label} is optional and absent: {absent}")
-        if not asked and len(script.actors) > 1 and (pins or assign != "solo"):
+        if asked is None and len(script.actors) > 1 and (pins or assign != "solo"):
             for group in self._strangers(involved, set(pins.values())):
                 yield skip(suites[0], group, f"{' and '.join(group)} share no suite")
 
@@ -249,6 +260,17 @@ class Plan:
                 )
             pins = dict(zip(script.actors, map(letters.__getitem__, cast), strict=True)) | pins
         return {actor: pins[actor] for actor in script.actors if actor in pins}
+
+
+def check_suites(jobs: Sequence[Job], clients: Mapping[str, Client], selection: Selection) -> None:
+    """Raises InputError for a suite that is asked for and that no client has."""
+    offered = {suite for client in clients.values() for suite in client.suites}
+    wanted = {*selection.suites, *(suite for job in jobs for suite in job.selection.suites)}
+    if (missing := wanted - offered) and not any(client.absent for client in clients.values()):
+        have = ", ".join(map(show_number, sorted(offered)))
+        raise InputError(
+            *(f"suite {show_number(s)}: no client has it; they have {have}" for s in missing)
+        )
 
 
 def approximate(count: int) -> str:

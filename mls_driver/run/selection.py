@@ -22,10 +22,13 @@ class Selection:
     assign: str = ""
     pins: tuple[tuple[str, str], ...] = ()  # actor and label
     cast: str = ""
+    choices: tuple[str, ...] = ()  # of builtin.choices, which the embedded client makes
     shard: tuple[int, int] | None = None  # which, from 1, of how many
 
     @classmethod
     def from_options(cls, pins: Sequence[str], shard: str | None, **rest: Any) -> "Selection":
+        if rest.get("choices"):
+            rest["choices"] = _choices(rest["choices"])
         given = {key: value for key, value in rest.items() if value}
         return cls(pins=_pins(pins), shard=_shard(shard) if shard else None, **given)
 
@@ -79,6 +82,16 @@ def _pins(texts: Sequence[str]) -> tuple[tuple[str, str], ...]:
         if pins.setdefault(actor, label) != label:
             raise InputError(f"--pin {text}: {actor} is already pinned to {pins[actor]}")
     return tuple(pins.items())
+
+
+def _choices(names: Sequence[str]) -> tuple[str, ...]:
+    from mls_driver.builtin.choices import CHOICES
+
+    if unknown := [name for name in names if name not in (*CHOICES, "all")]:
+        raise InputError(
+            *(f"--choice {name}: no such choice{suggest(name, CHOICES)}" for name in unknown)
+        )
+    return tuple(sorted(CHOICES if "all" in names else set(names)))
 
 
 def _shard(text: str) -> tuple[int, int]:

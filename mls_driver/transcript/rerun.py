@@ -25,6 +25,7 @@ def rerun_command(header: Mapping[str, Any], run: Mapping[str, Any]) -> str:
         words += ["--cast", "".join(CAST_LETTERS[labels.index(x)] for x in actors.values())]
     elif len(labels) > 1:
         words += [word for pin in actors.items() for word in ("--pin", "=".join(pin))]
+    words += [word for choice in run.get("choices", ()) for word in ("--choice", str(choice))]
     return shell_line(words + _setting_words(header))
 
 

@@ -1,0 +1,280 @@
+"""The work of `test`: scripts, the tour and the faults, against each client with a partner."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from itertools import combinations
+from pathlib import Path
+
+from mls_driver.clients.base import Client
+from mls_driver.clients.spec import BUILTIN, ClientSpec
+from mls_driver.errors import InputError
+from mls_driver.explore.play import Player
+from mls_driver.explore.tour import walks
+from mls_driver.explore.walk import CONFIG, Walk
+from mls_driver.faults.catalogue import FAULTS
+from mls_driver.faults.fault import Fault
+from mls_driver.job import sampling
+from mls_driver.job.clients import ClientSetup
+from mls_driver.job.perform import Outcome, RunTask
+from mls_driver.job.runs import RunItem
+from mls_driver.job.task import Attempt
+from mls_driver.job.trials import TRIAL_COST, FaultItem, Scope
+from mls_driver.job.work import Item, Work
+from mls_driver.job.workload import Workload
+from mls_driver.run.case import Options, Run
+from mls_driver.run.plan import Handshake, Job, Plan, Planned, check_suites
+from mls_driver.run.selection import Selection
+from mls_driver.script.model import Script
+from mls_driver.transcript.records import Record
+from mls_driver.transcript.writer import Spool
+
+
+def _tagged(script: Script) -> Script:
+    """Each of the three parts of a job has a tag for all its cases."""
+    return replace(script, tags=(*script.tags, "scripts"))
+
+
+def _listing(case: Walk | Fault) -> Script:
+    """What --script and --tag are matched against."""
+    if isinstance(case, Walk):
+        return Script(CONFIG, case.name, (), (), tags=case.tags)
+    return Script("faults", case.id, (), (), tags=("faults", *case.tags))
+
+
+class ConformanceWorkload(Workload):
+    """Each of its jobs ends with the label of the partner."""
+
+    def __init__(
+        self,
+        files: Sequence[str],
+        setup: ClientSetup,
+        selection: Selection,
+        baseline: Path | None = None,
+        thorough: bool = False,
+    ) -> None:
+        self.thorough = thorough
+        self._listings = [_listing(case) for case in (*walks(thorough), *FAULTS.values())]
+        super().__init__(files, (), setup, selection, baseline)
+
+    def _selectable(self, scripts: Sequence[Script]) -> Sequence[Script]:
+        return [*map(_tagged, scripts), *self._listings]
+
+    def _add_job(self, job: Job) -> None:
+        if not (self.setup.named or job.name or job.labels != [BUILTIN]):
+            raise InputError(
+                "name the client to test, with --launch LABEL='CMD {port}', --client HOST:PORT "
+                "or a harness; to see what a job looks like, try --client builtin:nonzero-padding"
+            )
+        plain = [label for label in job.labels if self.specs[label].spec == BUILTIN]
+        if plain and len(job.labels) > 1:
+            partner = plain[-1]
+        else:
+            partner = self._enlist_partner(job.labels)
+        labels = [*(label for label in job.labels if label != partner), partner]
+        scripts = list(map(_tagged, job.scripts))
+        # Script files with the same clients are one job, so that they share the sample.
+        if (
+            self.jobs
+            and not job.name
+            and replace(job, labels=labels, scripts=()) == replace(self.jobs[-1], scripts=())
+        ):
+            scripts = [*self.jobs.pop().scripts, *scripts]
+        super()._add_job(replace(job, labels=labels, scripts=scripts))
+
+    def _enlist_partner(self, taken: Sequence[str]) -> str:
+        label = next(label for label in (BUILTIN, "partner", "(partner)") if label not in taken)
+        return self._enlist([ClientSpec(label, BUILTIN)], "partner")[label]
+
+
+@dataclass
+class WalkItem(Item):
+    walk: Walk
+    suite: int
+    client: str
+    partner: str
+    options: Options
+    player: Player[Outcome]
+    baseline: Path | None
+    number: int = 0
+    stride: int = 0  # between the numbers of its runs, which no other item's runs may have
+
+    def __post_init__(self) -> None:
+        walk = self.walk
+        self.key = f"{CONFIG}/{walk.name}/{self.suite}/{walk.handshake}/{self.client}"
+
+    def do(self, attempt: Attempt) -> Sequence[Outcome]:
+        def try_run(run: Run, reruns: bool) -> Outcome:
+            return attempt(RunTask(run, replace(self.options, reruns=reruns)))
+
+        player = copy(self.player)  # shares what has been shrunk
+        player.try_run = try_run
+        outcomes = player.play(self.walk, self.number, self.suite, self.client, self.partner)
+        return [
+            _renumbered(outcome, self.number + place * self.stride)
+            for place, outcome in enumerate(outcomes)
+        ]
+
+
+def _renumbered(outcome: Outcome, number: int) -> Outcome:
+    if outcome.run["run"] == number:
+        return outcome
+    steps = Spool()
+    for step in outcome.steps:
+        steps.add(step | {"run": number})
+    outcome.steps.discard()
+    return Outcome(outcome.run | {"run": number}, steps, outcome.result | {"run": number})
+
+
+class _Chooser:
+    """The items of a job, in all its shards."""
+
+    def __init__(
+        self,
+        workload: ConformanceWorkload,
+        clients: Mapping[str, Client],
+        header: Record,
+        options: Options,
+    ) -> None:
+        self._workload, self._clients = workload, clients
+        self._header, self._options = header, options
+        self._player: Player[Outcome] = Player(_unbound)
+        self._taken: set[tuple[object, ...]] = set()  # two configurations may ask for the same
+        self.items: list[tuple[Item, int]] = []  # each with its cost
+
+    def add_runs(self, job: Job) -> None:
+        for planned in self._planned(job):
+            run = replace(planned.run, number=len(self.items))
+            item = RunItem(replace(planned, run=run), self._options)
+            self.items.append((item, sampling.cost(run.script)))
+
+    def _planned(self, job: Job) -> Iterator[Planned]:
+        selection = self._workload.selection
+        casts = any(s.assign or s.pins or s.cast for s in (job.selection, selection))
+        if self._workload.thorough or casts:
+            plan = self._plan(job)
+            plan.check_size()
+            partner_alone = {job.labels[-1]}
+            yield from (p for p in plan if set(p.run.actors.values()) != partner_alone)
+            return
+        scripts = [script for script in job.scripts if self._keeps(job, script)]
+        handshakes = self._handshakes(job)
+        if not (scripts and handshakes):
+            return
+        for sample in self._samples(job, scripts, handshakes):
+            choices = frozenset(selection.choices)
+            run = Run(0, sample.script, sample.suite, sample.handshake, sample.actors, choices)
+            yield Planned(run, job)
+        # What cannot run must not go unmentioned, but one script is enough to say so.
+        witness = min(scripts, key=lambda script: abs(len(script.actors) - 2))
+        yield from (p for p in self._plan(replace(job, scripts=[witness])) if p.skip)
+
+    def _plan(self, job: Job) -> Plan:
+        selection = replace(self._workload.selection, shard=None)
+        return Plan([job], self._clients, selection, self._options.seed)
+
+    def _samples(
+        self, job: Job, scripts: Sequence[Script], handshakes: Sequence[Handshake]
+    ) -> Iterator[sampling.Sample]:
+        *tested, partner = job.labels
+        for label in tested:
+            shared = self._suites(job, label, partner)
+            yield from sampling.with_partner(scripts, shared, handshakes, label, partner)
+            own = [suite for suite in self._suites(job, label) if suite not in shared]
+            yield from sampling.alone(scripts, own, handshakes, label, bool(shared))
+        pairs = [(*pair, self._suites(job, *pair)) for pair in combinations(tested, 2)]
+        yield from sampling.between(scripts, [pair for pair in pairs if pair[2]], handshakes)
+
+    def add_walks(self, job: Job) -> None:
+        *tested, partner = job.labels
+        handshakes = self._handshakes(job)
+        chosen = [w for w in walks(self._workload.thorough) if self._keeps(job, _listing(w))]
+        for label in tested if handshakes else ():
+            suites = self._suites(job, label, partner)
+            for place, walk in enumerate(chosen if suites else ()):
+                if walk.handshake not in handshakes:
+                    walk = replace(walk, handshake=handshakes[0])
+                turn = suites[place % len(suites)] if self._workload.thorough else suites[0]
+                for suite in dict.fromkeys((suites[0], turn)):
+                    item = WalkItem(
+                        walk, suite, label, partner, self._options, self._player, job.baseline
+                    )
+                    item.number = len(self.items)
+                    self._add_once(item, walk.cost, item.key)
+
+    def add_faults(self, job: Job) -> None:
+        *tested, partner = job.labels
+        handshakes = self._handshakes(job)
+        receivers = [self._clients[label] for label in tested if self._suites(job, label, partner)]
+        if not (receivers and handshakes):
+            return
+        scope = Scope(self._asked(job), handshakes[0] if len(handshakes) == 1 else "")
+        for fault in FAULTS.values():
+            trials = sum(len(scope.settings(fault, client)) for client in receivers)
+            if trials and self._keeps(job, _listing(fault)):
+                item = FaultItem(
+                    fault, receivers, scope.settings, self._header, self._options, job.baseline
+                )
+                self._add_once(item, trials * TRIAL_COST, fault.id, scope, *tested)
+
+    def _add_once(self, item: Item, cost: int, *key: object) -> None:
+        if key not in self._taken:
+            self._taken.add(key)
+            self.items.append((item, cost))
+
+    def _keeps(self, job: Job, listing: Script) -> bool:
+        return job.selection.keeps(listing) and self._workload.selection.keeps(listing)
+
+    def _handshakes(self, job: Job) -> Sequence[Handshake]:
+        return job.handshakes(self._workload.selection)
+
+    def _asked(self, job: Job) -> tuple[int, ...]:
+        return tuple(job.suites(self._workload.selection) or ())
+
+    def _suites(self, job: Job, *labels: str) -> list[int]:
+        """Those on which these clients can share a group, and that the filters leave."""
+        shared = set.intersection(*(set(self._clients[label].suites) for label in labels))
+        asked = job.suites(self._workload.selection)
+        return sorted(shared if asked is None else shared & asked)
+
+
+def _unbound(run: Run, reruns: bool) -> Outcome:
+    raise NotImplementedError("each item gives its copy of the player a way to run")
+
+
+def conformance_work(
+    workload: ConformanceWorkload,
+    clients: Mapping[str, Client],
+    options: Options,
+    strict: bool = False,
+    fail_fast: bool = False,
+) -> Work:
+    """Raises InputError if the filters leave nothing to do."""
+    selection = workload.selection
+    tested = {label: clients[label] for job in workload.jobs for label in job.labels[:-1]}
+    check_suites(workload.jobs, tested, selection)
+    header = workload.header(clients, options, fail_fast) | {"command": "test", "strict": strict}
+    header["plan"]["tested"] = list(tested)
+    if workload.thorough:
+        header["plan"]["thorough"] = True
+    chooser = _Chooser(workload, clients, header, options)
+    for add in (chooser.add_runs, chooser.add_walks, chooser.add_faults):
+        for job in workload.jobs:
+            add(job)
+    if not chooser.items:
+        raise InputError("the filters leave no case")
+    for item, _ in chooser.items:
+        if isinstance(item, WalkItem):
+            item.stride = len(chooser.items)
+    part, parts = selection.shard or (1, 1)
+    mine = chooser.items[part - 1 :: parts]
+    return Work(
+        header,
+        [item for item, _ in mine],
+        len(mine),
+        sum(cost for _, cost in mine),
+        clients,
+        workload.specs,
+        workload.baselines,
+        whole=selection == Selection() and not any(c.absent for c in clients.values()),
+    )
