@@ -27,6 +27,7 @@ def _filter(flag: str, name: str, metavar: str, text: str) -> shared.Decorator:
 @_filter("--tag", "tags", "TAG", "Only faults of this kind, level or stage.")
 @_filter("--section", "sections", "N", "Only faults under this section of the RFC, such as 12.4.")
 @click.option("--list", "listing", is_flag=True, help="Print the catalogue, and run nothing.")
+@shared.thorough_option
 @shared.strict_option
 @shared.suite_option
 @shared.handshake_option
@@ -34,6 +35,7 @@ def _filter(flag: str, name: str, metavar: str, text: str) -> shared.Decorator:
 @shared.seed_option
 @shared.jobs_option
 @shared.fail_fast_option
+@shared.rpc_option
 @shared.baseline_options
 @shared.output_options()
 def command(
@@ -42,6 +44,7 @@ def command(
     tags: tuple[str, ...],
     sections: tuple[str, ...],
     listing: bool,
+    thorough: bool,
     strict: bool,
     suites: tuple[int, ...],
     handshake: str | None,
@@ -49,6 +52,7 @@ def command(
     seed: int,
     jobs: int | None,
     fail_fast: bool,
+    rpc: bool,
     baseline: Path | None,
     write_baseline: Path | None,
     form: str | None,
@@ -62,6 +66,7 @@ def command(
     run on a client's first cipher suite, and those about keys and signatures on all of them.
     """
     from mls_driver.cli import driving
+    from mls_driver.faults import choice
     from mls_driver.faults.catalogue import select
     from mls_driver.job.loop import Controls, Loop
     from mls_driver.job.sinks import JsonLines
@@ -72,14 +77,17 @@ def command(
     from mls_driver.run.selection import Selection
 
     chosen, specs = select(faults, tags, sections), {spec.label: spec for spec in setup.specs()}
+    chosen = choice.chosen(chosen, thorough or listing or bool(faults))
     if part := Selection.from_options((), shard).shard:
         chosen = chosen[part[0] - 1 :: part[1]]  # whole rows, which the majority needs
     driving.check_outputs(output, write_baseline, [*setup.profiles, baseline or ""])
     if listing:
         with open_output(output) as stream:
             return _list(chosen, stream, form, verbose)
-    plan = {"faults": faults, "tags": tags, "sections": sections, "shard": part}
-    options, scope = Options(seed), Scope(suites, handshake or "")
+    plan: dict[str, object] = {"faults": faults, "tags": tags, "sections": sections, "shard": part}
+    plan["thorough"] = thorough
+    modes = tuple(mode for mode in choice.HANDSHAKES if handshake in (None, "both", mode))
+    options, scope = Options(seed, rpc=rpc), Scope(suites, modes)
     with setup.open(list(specs.values())) as clients:
         scope.check(clients)
         header = header_of(setup, specs, clients, options, fail_fast, plan)
@@ -106,7 +114,7 @@ def command(
 
 
 def _list(faults: "Sequence[Fault]", stream: BinaryIO, form: str | None, verbose: bool) -> None:
-    from mls_driver.job.trials import describe
+    from mls_driver.faults.records import describe
     from mls_driver.report.matrix import catalogue_lines
     from mls_driver.transcript.writer import encode
 

@@ -105,7 +105,7 @@ class GoResults(Sink):
         self.failed |= "error" in ending
         if self.failed and self._fail_fast:
             summary.stopped = "-fail-fast"
-        if self._output and (ending or outcome.result["verdict"] != "skip"):
+        if self._output and outcome.result["verdict"] != "skip":
             self._output.add(outcome.run, self._names, outcome.steps, ending)
 
     def end(self, summary: Summary) -> None:
@@ -117,7 +117,7 @@ def _ending(planned: Planned, outcome: Outcome) -> Record:
     """A run that did not get through all its calls is one that the Go runner fails."""
     result = outcome.result
     failing = [part for part in parts(result) if part["verdict"] in FAILING]
-    if not failing and not result.get("incomplete"):
+    if not failing and (result["verdict"] == "skip" or not result.get("incomplete")):
         return {"unsupported": result["message"]} if result["verdict"] == "unsupported" else {}
     result = failing[0] if failing else result
     message = result.get("message", "")

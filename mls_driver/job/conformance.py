@@ -12,6 +12,7 @@ from mls_driver.errors import InputError
 from mls_driver.explore.play import Player
 from mls_driver.explore.tour import walks
 from mls_driver.explore.walk import CONFIG, Walk
+from mls_driver.faults import choice
 from mls_driver.faults.catalogue import FAULTS
 from mls_driver.faults.fault import Fault
 from mls_driver.job import sampling
@@ -19,7 +20,7 @@ from mls_driver.job.clients import ClientSetup
 from mls_driver.job.perform import Outcome, RunTask
 from mls_driver.job.runs import RunItem
 from mls_driver.job.task import Attempt
-from mls_driver.job.trials import TRIAL_COST, FaultItem, Scope
+from mls_driver.job.trials import TRIAL_COST, FaultItem, SampledScope
 from mls_driver.job.work import Item, Work
 from mls_driver.job.workload import Workload
 from mls_driver.run.case import Options, Run
@@ -54,7 +55,7 @@ class ConformanceWorkload(Workload):
         thorough: bool = False,
     ) -> None:
         self.thorough = thorough
-        self._listings = [_listing(case) for case in (*walks(thorough), *FAULTS.values())]
+        self._listings = [*map(_listing, walks(thorough)), *map(_listing, FAULTS.values())]
         super().__init__(files, (), setup, selection, baseline)
 
     def _selectable(self, scripts: Sequence[Script]) -> Sequence[Script]:
@@ -67,10 +68,8 @@ class ConformanceWorkload(Workload):
                 "or a harness; to see what a job looks like, try --client builtin:nonzero-padding"
             )
         plain = [label for label in job.labels if self.specs[label].spec == BUILTIN]
-        if plain and len(job.labels) > 1:
-            partner = plain[-1]
-        else:
-            partner = self._enlist_partner(job.labels)
+        has_partner = plain and len(job.labels) > 1
+        partner = plain[-1] if has_partner else self._enlist_partner(job.labels)
         labels = [*(label for label in job.labels if label != partner), partner]
         scripts = list(map(_tagged, job.scripts))
         # Script files with the same clients are one job, so that they share the sample.
@@ -208,13 +207,11 @@ class _Chooser:
         receivers = [self._clients[label] for label in tested if self._suites(job, label, partner)]
         if not (receivers and handshakes):
             return
-        scope = Scope(self._asked(job), handshakes[0] if len(handshakes) == 1 else "")
-        for fault in FAULTS.values():
+        scope = SampledScope(self._asked(job), tuple(handshakes), self._workload.thorough)
+        for fault in choice.chosen(FAULTS.values(), self._workload.thorough):
             trials = sum(len(scope.settings(fault, client)) for client in receivers)
             if trials and self._keeps(job, _listing(fault)):
-                item = FaultItem(
-                    fault, receivers, scope.settings, self._header, self._options, job.baseline
-                )
+                item = FaultItem(fault, receivers, scope, self._header, self._options, job.baseline)
                 self._add_once(item, trials * TRIAL_COST, fault.id, scope, *tested)
 
     def _add_once(self, item: Item, cost: int, *key: object) -> None:
@@ -229,7 +226,7 @@ class _Chooser:
         return job.handshakes(self._workload.selection)
 
     def _asked(self, job: Job) -> tuple[int, ...]:
-        return tuple(job.suites(self._workload.selection) or ())
+        return tuple(sorted(job.suites(self._workload.selection) or ()))
 
     def _suites(self, job: Job, *labels: str) -> list[int]:
         """Those on which these clients can share a group, and that the filters leave."""
@@ -253,7 +250,8 @@ def conformance_work(
     selection = workload.selection
     tested = {label: clients[label] for job in workload.jobs for label in job.labels[:-1]}
     check_suites(workload.jobs, tested, selection)
-    header = workload.header(clients, options, fail_fast) | {"command": "test", "strict": strict}
+    header = workload.header(clients, options, fail_fast)
+    header.update(command="test", strict=strict)
     header["plan"]["tested"] = list(tested)
     if workload.thorough:
         header["plan"]["thorough"] = True

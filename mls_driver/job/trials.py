@@ -1,7 +1,8 @@
 """Faults as work for the loop: each fault is one item, with its trials against every client."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+import threading
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import Self
@@ -9,38 +10,22 @@ from typing import Self
 from mls_driver.clients.base import Client
 from mls_driver.clients.spec import ClientSpec
 from mls_driver.errors import InputError
+from mls_driver.faults import choice, records
 from mls_driver.faults.catalogue import FAULTS
 from mls_driver.faults.fault import Fault
-from mls_driver.faults.trial import Bench, Result, Setting
+from mls_driver.faults.session import suite_of
+from mls_driver.faults.trial import Bench, Setting
 from mls_driver.job.grading import dissenters
 from mls_driver.job.summary import Summary
 from mls_driver.job.task import Attempt, Context, Task
 from mls_driver.job.work import Item, Row, Sink, Work
-from mls_driver.mls.rules import Level
+from mls_driver.mls.numbering import show_number
 from mls_driver.mls.suites import SUITES
 from mls_driver.run.case import Options
 from mls_driver.transcript.records import Record
 from mls_driver.transcript.rerun import fault_command
 
-HANDSHAKES = ("public", "private")
 TRIAL_COST = 8  # in steps
-
-Settings = Callable[[Fault, Client], Sequence[Setting]]
-"""Chooses the trials of a fault against a client."""
-
-
-def describe(fault: Fault) -> Record:
-    """A fault's entry in the catalogue."""
-    return {
-        "fault": fault.id,
-        "rule": fault.rule.id,
-        "section": fault.section,
-        "level": fault.level.value,
-        "kind": fault.kind,
-        "summary": fault.summary,
-        "expected": fault.expected,
-        **({"reason": fault.reason} if fault.reason else {}),
-    }
 
 
 @dataclass(frozen=True)
@@ -48,26 +33,74 @@ class Scope:
     """The trials of the `faults` command. Empty values leave the choice to the default."""
 
     suites: tuple[int, ...] = ()
-    handshake: str = ""
+    handshakes: tuple[str, ...] = choice.HANDSHAKES
+
+    def suites_of(self, client: Client) -> list[int]:
+        return [s for s in client.suites if s in (self.suites or [s]) and suite_of(client, s)]
 
     def settings(self, fault: Fault, client: Client) -> list[Setting]:
         """A check is the same code in every suite, so most faults take the client's first."""
-        suites = [s for s in client.suites if s in SUITES and s in (self.suites or SUITES)]
-        if not self.suites and not fault.every_suite:
+        suites = choice.fitting_suites(fault, self.suites_of(client))
+        if not self.suites and not (fault.every_suite and fault.via.main):
             del suites[1:]
-        asked = (self.handshake,) if self.handshake in HANDSHAKES else HANDSHAKES
-        modes = [mode for mode in asked if fault.recipe.handshake in ("", mode)]
-        if not fault.recipe.framed:
-            del modes[1:]
-        return [Setting(*pair) for pair in product(suites, modes)]
+        return [Setting(*pair) for pair in product(suites, choice.modes(fault, self.handshakes))]
+
+    def trials(self, fault: Fault, client: Client, attempt: Attempt) -> list[Setting]:
+        """The settings, in the light of what the client turns out to be able to do."""
+        return self.settings(fault, client)
 
     def check(self, clients: Mapping[str, Client]) -> None:
-        usable = {s for c in clients.values() for s in SUITES if c.absent or s in c.suites}
+        usable = {suite for client in clients.values() for suite in Scope().suites_of(client)}
+        if any(client.absent for client in clients.values()):
+            return
         if missing := sorted(set(self.suites) - usable):
-            have = ", ".join(map(str, sorted(usable))) or "none"
+            have = ", ".join(map(show_number, sorted(usable))) or "none"
             raise InputError(
-                *(f"suite {s}: the suites that can be tested are {have}" for s in missing)
+                *(
+                    f"suite {show_number(suite)}: the suites that can be tested are {have}"
+                    for suite in missing
+                )
             )
+
+
+@dataclass(frozen=True)
+class SampledScope(Scope):
+    """The trials of `test`, where the suites take turns.
+
+    A suite in which the client cannot follow a plain commit is left out, or it would hide faults.
+    The scripts report that suite.
+    """
+
+    thorough: bool = False
+    _usable: dict[str, list[int]] = field(default_factory=dict, compare=False)
+    _asking: threading.Lock = field(default_factory=threading.Lock, compare=False)
+
+    def settings(self, fault: Fault, client: Client) -> list[Setting]:
+        return choice.settings(fault, self.suites_of(client), self.handshakes, self.thorough)
+
+    def trials(self, fault: Fault, client: Client, attempt: Attempt) -> list[Setting]:
+        with self._asking:
+            if client.label not in self._usable:
+                suites = tuple(self.suites_of(client))
+                self._usable[client.label] = attempt(_UsableSuites(client.label, suites))
+        usable = choice.settings(fault, self._usable[client.label], self.handshakes, self.thorough)
+        return usable or self.settings(fault, client)
+
+
+@dataclass(frozen=True)
+class _UsableSuites(Task[list[int]]):
+    label: str
+    suites: tuple[int, ...]
+
+    @property
+    def labels(self) -> Collection[str]:
+        return [self.label]
+
+    def skipped(self, reason: str) -> list[int]:
+        return list(self.suites)
+
+    def perform(self, context: Context) -> list[int]:
+        return Bench(context.clients[self.label], 0).usable_suites(self.suites)
 
 
 @dataclass(frozen=True)
@@ -84,6 +117,10 @@ class TrialTask(Task[Record]):
     def labels(self) -> Collection[str]:
         return [self.label]
 
+    @property
+    def makes_signers(self) -> bool:
+        return FAULTS[self.fault].recipe.makes_signer
+
     def verdicts(self, value: Record) -> Collection[str]:
         return [value["verdict"]]
 
@@ -98,36 +135,25 @@ class TrialTask(Task[Record]):
         return replace(self, options=replace(self.options, seed=self.options.seed + offset))
 
     def perform(self, context: Context) -> Record:
-        fault, key = FAULTS[self.fault], (Bench, self.label, self.options.seed)
+        fault, options = FAULTS[self.fault], self.options
+        key = (Bench, self.label, options.seed)  # it remembers the controls that have worked
         if key not in context.kept:
-            context.kept[key] = Bench(context.clients[self.label], self.options.seed)
-        result: Result = context.kept[key].run(fault, self.setting)
-        binding = fault.level is Level.MUST or self.strict
-        verdict = "fail" if binding and result.outcome != fault.expected else "pass"
-        if result.outcome == "unsupported":
-            verdict = "unsupported"
-        details = {"message": result.message, "log": result.log, "packet": result.packet.hex()}
-        return {
-            "type": "fault",
-            **describe(fault),
-            "client": self.label,
-            "outcome": result.outcome,
-            "verdict": "error" if result.broke else verdict,
-            **self.setting._asdict(),
-            **{key: value for key, value in details.items() if value},
-        }
+            client = context.clients[self.label]
+            context.kept[key] = Bench(client, options.seed, self.strict, options.rpc)
+        result = context.kept[key].run(fault, self.setting)
+        return dict(records.record(fault, self.label, self.setting, result))
 
 
 def _skipped(fault: Fault, label: str, reason: str) -> Record:
     skip = {"outcome": "skip", "verdict": "skip", "message": reason}
-    return {"type": "fault", **describe(fault), "client": label, **skip}
+    return {"type": "fault", **records.describe(fault), "client": label, **skip}
 
 
 @dataclass
 class FaultItem(Item):
     fault: Fault
     clients: Sequence[Client]
-    settings: Settings
+    scope: Scope
     header: Record
     options: Options
     baseline: Path | None = None
@@ -137,7 +163,7 @@ class FaultItem(Item):
 
     def _cell(self, client: Client, attempt: Attempt) -> dict[str, Record]:
         fault, label, trials = self.fault, client.label, {}
-        for setting in self.settings(fault, client):
+        for setting in self.scope.trials(fault, client, attempt):
             record = attempt(
                 TrialTask(fault.id, label, setting, self.options, self.header["strict"])
             )
@@ -160,7 +186,7 @@ def _key(fault_id: str, setting: Setting, label: str) -> str:
 
 def every_key(clients: Mapping[str, Client]) -> Iterator[str]:
     """The name that a baseline has for each trial that there could be."""
-    settings = [Setting(*pair) for pair in product(SUITES, HANDSHAKES)]
+    settings = [Setting(*pair) for pair in product(SUITES, choice.HANDSHAKES)]
     return (_key(*case) for case in product(FAULTS, settings, clients))
 
 
@@ -174,7 +200,10 @@ def fault_work(
     baseline: Path | None,
 ) -> Work:
     receivers = list(clients.values())
-    items = [FaultItem(f, receivers, scope.settings, header, options, baseline) for f in faults]
+    # A fault that is made for other suites, such as the post-quantum ones, is no part of the job.
+    suites = [suite for client in receivers for suite in scope.suites_of(client)]
+    faults = [f for f in faults if choice.fitting_suites(f, suites or list(SUITES))] or faults
+    items = [FaultItem(f, receivers, scope, header, options, baseline) for f in faults]
     trials = sum(len(scope.settings(fault, client)) for fault in faults for client in receivers)
     baselines = [baseline] if baseline else []
     return Work(
@@ -194,23 +223,25 @@ class MatrixChecks(Sink):
 
     def __init__(self, header: Record, sampled: bool) -> None:
         self._clients, self._sampled = header["clients"], sampled
+        self._disputed: set[str] = set()
         self._tried: set[str] = set()
         self._counted: set[str] = set()
 
-    def row(self, records: Sequence[Record], summary: Summary) -> None:
-        first = records[0]
-        against = dissenters(records, self._clients)
-        if "reason" not in first and any("known" not in record for record in against):
+    def row(self, cells: Sequence[Record], summary: Summary) -> None:
+        first = cells[0]
+        defect = first["defect"]
+        is_new = any("known" not in cell for cell in dissenters(cells, self._clients))
+        if is_new and "reason" not in first and defect not in self._disputed:
+            self._disputed.add(defect)
             summary.problems.append(
                 f"{first['fault']}: the majority {first['majority']} it, the embedded client "
                 f"{first['expected']} it, and the catalogue gives no reason"
             )
-        self._tried.update(record["client"] for record in records if "trials" in record)
-        self._counted.update(
-            record["client"]
-            for record in records
-            if record["verdict"] not in ("unsupported", "skip")
-        )
+        for cell in cells:
+            if "trials" in cell:
+                self._tried.add(cell["client"])
+            if cell["verdict"] not in ("unsupported", "skip"):
+                self._counted.add(cell["client"])
 
     def end(self, summary: Summary) -> None:
         # A few chosen faults may all be beyond a sound client.

@@ -119,4 +119,4 @@ def _untested_lines(summary: Summary, header: Record, verbose: bool) -> Iterator
     if not header["settings"]["referee"]:
         yield "The rules of the packets, because of --no-referee."
     if not plan.get("thorough"):
-        yield "Every script in every cast and suite, and every fault in every situation: --thorough."
+        yield "The further casts, suites and situations that --thorough adds."

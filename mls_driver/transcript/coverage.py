@@ -8,6 +8,7 @@ from mls_driver.transcript.records import FAILING, Record
 
 TITLES = {
     "2": "Encoding",
+    "3": "Protocol overview",
     "4": "Ratchet tree concepts",
     "5": "Cryptographic objects",
     "6": "Message framing",

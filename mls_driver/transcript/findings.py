@@ -58,6 +58,12 @@ _FAULT_KINDS = {
     "control-failed": "refused",
     "damaged": "lost-group",
 }
+_FAULT_VERBS = {
+    "accepted": "accepts",
+    "rejected": "refuses",
+    "damaged": "is damaged by",
+    "crashed": "crashes on",
+}
 _VERBS = {"broken-rule": "sends", "wrong-value": "reports", "ignored": "ignores"}
 
 _ADDRESS = re.compile(r"(?!builtin:).*:\d{1,5}(-\d+)?")
@@ -198,6 +204,8 @@ class Finding:
     def blame(self) -> str | None:
         if "run" in self.case and self.verdict == "fail":
             return self.result.get("blame")
+        if self.result.get("kind") == "transport":
+            return None
         return self.client or None
 
     @property
@@ -210,15 +218,16 @@ class Finding:
 
     @property
     def message(self) -> str:
-        said = str(self.result.get("message", ""))
-        if "fault" not in self.case or self.verdict not in FAILING:
-            return said
-        verbs = {"accepted": "accepts", "rejected": "refuses", "damaged": "is damaged by"}
-        verb = (verbs | {"crashed": "crashes on"}).get(self.result["outcome"])
-        if not verb:  # the trouble came before the fault was sent
-            return said
-        text = f"{self.client} {verb} {self.case['fault']} ({self.case.get('summary', '')})"
-        return f"{text}: {said}" if said else text
+        result = self.result
+        verb = _FAULT_VERBS.get(result.get("outcome", ""))
+        if not verb or self.verdict not in FAILING:  # no fault was sent
+            return str(result.get("message", ""))
+        summary = self.case.get("summary", "")
+        text = f"{self.client} {verb} {self.case['fault']}. {summary}".removesuffix(". ")
+        if result["outcome"] == "accepted":
+            return text
+        detail = result.get("message") if result["outcome"] == "damaged" else result.get("said")
+        return f"{text}: {detail}" if (detail := detail or result.get("message")) else text
 
     def record(self, rerun: str) -> Record:
         where: Record = {key: self.case[key] for key in ("run", "fault") if key in self.case}
