@@ -66,9 +66,8 @@ class Group:
                 target = opposite(committer, targets)
                 targets.remove(target)
                 change = Change(kind, target, target if kind == "update" else sender)
-            elif kind == "extend":  # to other extensions than it has
-                required = next(r for r in PLAIN_REQUIREMENTS if r != world.required)
-                change = replace(change, required=required)
+            elif kind == "extend" and world.required is not None:  # it must change something
+                change = replace(change, kind="clear")
             elif kind == "resume":
                 change = replace(change, age=sum(c.kind == kind for c in changes))
             changes.append(change)
@@ -283,10 +282,11 @@ def sizes() -> Moves:
     # A label has 8 bytes before it.
     moves += [Move("export", alice, context=length) for length in (55, 56, 63, 64)]
     moves += [commit(alice, Change("add", carol.ljust(length, "."))) for length in (63, 64)]
-    # An empty requirement takes 3 bytes, each type 2 more, and its extension another 3 or 4.
-    for count in (28, 29, 30, 31):
-        required = Requirement(credential_types=(CredentialType.BASIC.value,) * count)
-        moves.append(commit(alice, Change("extend", required=required)))
+    # With a key of 32 bytes, these bring the list of extensions, the extension's data and the
+    # list of senders to 63 and 64 bytes in turn.
+    for length in (23, 24, 26, 27, 28):
+        signer = Change("signer", SIGNERS[0].ljust(length, "."), alice)
+        moves += [commit(alice, signer), commit(bob, Change("clear"))]
     # A Remove by value takes 7 bytes, so nine of them fill the shortest prefix.
     crowd = newcomers(11, [])
     return [*moves, create(*crowd), commit(alice, *(Change("remove", name) for name in crowd[2:]))]

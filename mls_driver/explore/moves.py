@@ -94,4 +94,4 @@ def names_in(moves: Iterable[Move]) -> list[str]:
     names: list[str] = []
     for move in moves:
         names += [move.actor, *move.others, *(change.target for change in move.changes)]
-    return [name for name in dict.fromkeys(names) if name and name not in SIGNERS]
+    return [name for name in dict.fromkeys(names) if name and not name.startswith(SIGNER)]

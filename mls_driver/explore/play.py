@@ -103,7 +103,7 @@ class _Attempt(Generic[T]):
             # The index in `moves` of each move that was played; less than `start` on the way there.
             places = [start + place - len(ways[0]) for place in world.places]
             choices = self.walk.choices
-            yield from self._worth_recording(outcome, world, [max(p, start) for p in places])
+            yield from self._worth_recording(outcome, world, places, start)
             if done == len(world.steps):
                 return
             at = world.move_at(done - 1)
@@ -131,7 +131,7 @@ class _Attempt(Generic[T]):
     def _try(self, name: str, steps: Sequence[Json], reruns: bool = False) -> T:
         script, cast = inline_script(name, steps), self.walk.cast(self.client, self.partner)
         actors = {actor: cast[actor] for actor in script.actors}
-        run = Run(self.number, script, self.suite, self.walk.handshake, actors)
+        run = Run(self.number, script, self.suite, self.walk.handshake, actors, self.walk.choices)
         return self.player.try_run(run, reruns)
 
     def _cut_short(self, outcome: T, left: int) -> T:
@@ -141,7 +141,9 @@ class _Attempt(Generic[T]):
             outcome.result["others"] = [*outcome.result.get("others", ()), skipped]
         return outcome
 
-    def _worth_recording(self, outcome: T, world: World, places: list[int]) -> Iterator[T]:
+    def _worth_recording(
+        self, outcome: T, world: World, places: list[int], start: int
+    ) -> Iterator[T]:
         """The run itself or, if it failed, a short run for each thing that it showed."""
         found = [part for part in parts(outcome.result) if part["verdict"] != "pass"]
         if all(part["verdict"] not in FAILING for part in found):
@@ -150,11 +152,13 @@ class _Attempt(Generic[T]):
         last, kept = sum(1 for _ in outcome.steps.lines()) - 1, False
         for part in found:
             step = part.get("step")
-            ended_run = step == last and part["verdict"] in FAILING
-            if cause(outcome.run, part) in self.shown and not ended_run:
+            place = start if step is None else places[world.move_at(step)]
+            # Each move that fails is recorded, but not what a client does wrong all along.
+            stopped_here = step == last and part["verdict"] in FAILING and place >= start
+            if cause(outcome.run, part) in self.shown and not stopped_here:
                 continue
             if step is not None:
-                name = f"{self.walk.name}@{places[world.move_at(step)]}"
+                name = f"{self.walk.name}@{max(place, start)}"
                 if short := self._isolate(name, shrink.up_to(world, step), outcome.run, part):
                     yield self._recorded(short)
                     continue

@@ -4,16 +4,25 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Literal
 
+from mls_driver.builtin.choices import CHOICES, ORDINARY, drawn
 from mls_driver.explore import features, trees
 from mls_driver.explore.trees import Moves
 from mls_driver.explore.walk import Walk
 
 _HANDSHAKES: tuple[Literal["public", "private"], ...] = ("public", "private")
+_CHOICES = {
+    "choices": frozenset(ORDINARY),
+    "special-choices": frozenset(CHOICES).difference(ORDINARY),
+    "values-first": frozenset({"values-first"}),
+    "stricter": frozenset[str](),
+}
 
 
 def topics(thorough: bool) -> dict[str, Iterable[Moves]]:
     return {
-        "choices": [features.story()],
+        # Twice over gives each side both handshake modes.
+        "choices": [features.story()] * 2,
+        "special-choices": [features.story()] * 2,
         "shapes": trees.shapes(thorough),
         "large": trees.large_trees(thorough),
         "messages": trees.messages(thorough),
@@ -25,6 +34,7 @@ def topics(thorough: bool) -> dict[str, Iterable[Moves]]:
         "branch": trees.resumed("branch", thorough),
         "pairs": features.pairs(mixed=False),
         "references-first": features.pairs(mixed=True),
+        "values-first": features.pairs(mixed=True),
         "returns": features.returns(),
         "races": features.races(),
         "waiting": features.waiting(),
@@ -47,4 +57,16 @@ def _walks(topic: str, lists: Iterable[Moves]) -> Iterator[Walk]:
     for number, moves in enumerate(lists, 1):
         for tested in (0,) if topic == "stricter" else (0, 1):
             name = f"{topic}-{number}{'ab'[tested]}"
-            yield Walk(name, topic, tuple(moves), tested, _HANDSHAKES[(number + tested) % 2])
+            handshake = _HANDSHAKES[(number + tested) % 2]
+            yield Walk(name, topic, tuple(moves), tested, handshake, _choices(topic, name))
+
+
+def _choices(topic: str, name: str) -> frozenset[str]:
+    """What the partner varies. It does not depend on the seed, so that a baseline holds."""
+    if topic in _CHOICES:
+        return _CHOICES[topic]
+    # These would change the order that a walk is about, or give a reason to refuse a late message.
+    unwanted = {"proposal-order"} if topic in ("pairs", "references-first", "returns") else set()
+    if topic == "late":
+        unwanted = {"signature-key-in-update", "signature-key-in-path"}
+    return drawn(name) - unwanted

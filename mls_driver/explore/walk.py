@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from mls_driver.explore.moves import NAMES, SIGNERS, Move, names_in, side
+from mls_driver.explore.moves import NAMES, SIGNERS, Move, side
 from mls_driver.explore.world import World
 from mls_driver.script.load import load_shorthand
 from mls_driver.script.model import Script
@@ -45,5 +45,6 @@ class Walk:
 
     def cast(self, client: str, partner: str) -> Mapping[str, str]:
         """A label for each name that the walk, or a shorter form of it, may use."""
-        names = (*NAMES, *SIGNERS, *names_in(self.moves))
+        padded = (change.target for move in self.moves for change in move.changes if change.target)
+        names = (*NAMES, *SIGNERS, *padded)
         return {name: client if side(name) == self.tested else partner for name in names}
