@@ -148,7 +148,7 @@ def handle_pending_commit(known: Knowledge, actor: Actor, request: Any) -> Oblig
 
 def join(known: Knowledge, actor: Actor, request: Any) -> Obligation:
     """For JoinGroup, HandleBranch and HandleReInitWelcome."""
-    commit, package = known.welcomes.get(request.welcome), actor.package
+    commit, package = known.welcomes.get(request.welcome), actor.package or actor.used_package
     if package is None:
         return UNSEEN
     leaf = package.key_package.leaf_node
@@ -169,6 +169,9 @@ def join(known: Knowledge, actor: Actor, request: Any) -> Obligation:
         if psk.psktype == PSKType.RESUMPTION or psk.psk_id not in package.psks:
             reason = f"{actor.name} was not given a PSK that the Welcome uses"
             return combined(welcome, refuse(rules.WELCOME_PSK, reason))
+    if package is actor.used_package:
+        reason = "it may have deleted the keys of a KeyPackage that it has used (section 16.8)"
+        return combined(welcome, either("key-package-reuse", reason))
     if package.tried:
         return combined(welcome, either("retry", "a refused Welcome may have spent its KeyPackage"))
     return welcome

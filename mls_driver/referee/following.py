@@ -260,7 +260,8 @@ def _external_join(known: Knowledge, actor: Actor, request: Any, response: Any) 
 
 
 def _join(known: Knowledge, actor: Actor, request: Any, response: Any) -> None:
-    commit, package = _recorded(known.welcomes, request.welcome), actor.package
+    commit = _recorded(known.welcomes, request.welcome)
+    package = actor.package or actor.used_package
     if package is None:
         raise Unseen(f"{actor.name} has no KeyPackage")
     inherited = actor.situations & {"joined-externally"}

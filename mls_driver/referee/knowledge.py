@@ -185,6 +185,7 @@ class Actor:
     encrypt: bool = False
     removed: bool = False  # it has been given the commit that removes it
     package: Package | None = None
+    used_package: Package | None = None  # the one that it joined with
     psks: set[bytes] = field(default_factory=set)
     old_psks: set[bytes] = field(default_factory=set)  # stored for an earlier state
     read: set[SentMessage] = field(default_factory=set)
@@ -209,7 +210,8 @@ class Actor:
     def join(self, epoch: ObservedEpoch, signature_key: bytes, psks: Iterable[bytes] = ()) -> None:
         """Starts on a new state. With no `signature_key`, it is the creator."""
         self.enter(epoch)
-        self.first_epoch, self.removed, self.package = epoch.number, False, None
+        self.first_epoch, self.removed = epoch.number, False
+        self.package, self.used_package = None, self.package or self.used_package
         self.signature_key, self.leaf_index = signature_key, None if signature_key else 0
         self.old_psks |= self.psks
         self.psks, self.situations = set(psks), set()

@@ -11,6 +11,7 @@ from mls_driver.script.kinds import (
     PSK_ID,
     REINIT,
     REMOVED,
+    SIGNER,
     Actor,
     Base64,
     Expectation,
@@ -30,7 +31,7 @@ class Action:
     name: str
     doc: str
     keys: tuple[Key, ...]
-    outputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()  # all that it can have; some only with certain keys
     gives: tuple[str, ...] = ()  # the targets for which a `Reference` may point to it
     one_call: bool = False  # a single call decides it, so it may expect an outcome
     subject: str = "actor"  # whose group an expectation describes; empty if there is none
@@ -62,6 +63,7 @@ FRESH = Actor(gets=Has.GROUP)
 APPLYING = Actor(gets=Has.KEY_PACKAGE)
 
 ACTOR = _role("actor", MEMBER, "The member who acts")
+NEW_SIGNER = _role("signer", Actor(gets=Has.SIGNER, shared=True), "The external sender")
 ADVANCING_ACTOR = _role("actor", ADVANCING, "The member who acts")
 MEMBERS = _roles("members", ADVANCING, "The other members who are handed the commit")
 BY_REFERENCE = Key(
@@ -114,6 +116,7 @@ _ACTIONS = (
     _proposal("externalPSKProposal", "Propose to mix in an installed PSK.", PSK_ID),
     _proposal("resumptionPSKProposal", "Propose to mix in an epoch's resumption PSK.", EPOCH_ID),
     _proposal("groupContextExtensionsProposal", "Propose new group extensions.", EXTENSIONS),
+    _proposal("reinitProposal", "Propose to reinitialize the group.", *REINIT),
     Action(
         "commit",
         "Make a commit, which stays pending.",
@@ -142,7 +145,8 @@ _ACTIONS = (
     ),
     Action(
         "joinGroup",
-        "Join from a Welcome, with that commit's external tree if it has one.",
+        "Join from a Welcome, with that commit's external tree if it has one. With the outcome "
+        "`either` or `refuse`, the key package may be one that the actor has joined with before.",
         (
             _role("actor", JOINING, "The owner of a key package that the commit adds"),
             Key("welcome", Reference("Welcome"), "welcome", "The step that made it", required=True),
@@ -166,7 +170,7 @@ _ACTIONS = (
             Key("plaintext", Utf8(), "plaintext", "The message, in place of applicationData"),
             Key("authenticatedData", Utf8(), "authenticated_data", "Sent in the clear"),
         ),
-        ("ciphertext",),
+        ("ciphertext", "applicationData"),
         gives=("ciphertext",),
         one_call=True,
     ),
@@ -177,7 +181,7 @@ _ACTIONS = (
             ACTOR,
             Key("ciphertext", Reference("ciphertext"), "ciphertext", "A protect step", True),
         ),
-        ("applicationData",),
+        ("applicationData", "authenticatedData"),
         one_call=True,
     ),
     Action(
@@ -195,7 +199,7 @@ _ACTIONS = (
             Key("removePrior", Flag(), "remove_prior", "Remove the joiner's earlier leaf"),
             Key("psks", ListOf(Reference("PSK"), "installExternalPSK steps"), "psks", "To mix in"),
         ),
-        ("commit", *NEW_EPOCH),
+        ("groupInfo", "ratchetTree", "commit", *NEW_EPOCH),
         gives=("commit",),
     ),
     Action(
@@ -209,6 +213,7 @@ _ACTIONS = (
                 required=True,
             ),
         ),
+        ("pskID",),
         gives=("PSK",),
         subject="",
     ),
@@ -216,32 +221,39 @@ _ACTIONS = (
         "newMemberAddProposal",
         "`joiner` proposes its own addition, from the actor's GroupInfo.",
         (ACTOR, _role("joiner", APPLYING, "Who asks to be added")),
-        ("proposal",),
+        ("groupInfo", "proposal"),
         gives=("proposal",),
         one_call=True,
     ),
     Action(
+        "createExternalSigner",
+        "Make a key for `signer`, so that an `external_senders` extension can name it.",
+        (NEW_SIGNER,),
+        ("externalSender",),
+        subject="",
+    ),
+    Action(
         "addExternalSigner",
         "Make a key for `signer`, and propose to add it to the group's external senders.",
-        (ACTOR, _role("signer", Actor(gets=Has.SIGNER, shared=True), "The external sender")),
-        ("proposal",),
+        (ACTOR, NEW_SIGNER),
+        ("externalSender", "proposal"),
         gives=("proposal",),
     ),
     Action(
         "externalSignerProposal",
         "An external sender makes a proposal, from the GroupInfo of `member`.",
         (
-            _role("actor", Actor(needs=(Has.SIGNER,), shared=True), "The external sender"),
+            _role("actor", SIGNER, "The external sender"),
             _role("member", MEMBER, "Whose group it is for"),
             Key(
                 "description",
-                Proposal(**PROPOSAL_TYPES, reinit=REINIT),
+                Proposal(**PROPOSAL_TYPES),
                 "description",
                 "The proposal",
                 required=True,
             ),
         ),
-        ("proposal",),
+        ("groupInfo", "ratchetTree", "proposal"),
         gives=("proposal",),
         one_call=True,
         subject="",
@@ -256,7 +268,7 @@ _ACTIONS = (
             FORCE_PATH,
             EXTERNAL_TREE,
         ),
-        ("welcome", "epochAuthenticator"),
+        ("keyPackages", "welcome", "ratchetTree", "epochAuthenticator"),
     ),
     Action(
         "reinit",
@@ -268,7 +280,7 @@ _ACTIONS = (
                 "externalReinitProposal",
                 Reference("ReInit proposal"),
                 "external_reinit_proposal",
-                "An externalSignerProposal step, in place of proposer",
+                "An externalSignerProposal or reinitProposal step, in place of proposer",
             ),
             _role("committer", ANY_ADVANCING, "Who commits it"),
             _role("welcomer", ANY_ADVANCING, "Who creates the new group"),
@@ -277,7 +289,7 @@ _ACTIONS = (
             FORCE_PATH,
             EXTERNAL_TREE,
         ),
-        ("proposal", "commit", "stateUpdate", "welcome", "epochAuthenticator"),
+        ("proposal", "commit", "keyPackages", "welcome", "ratchetTree", *NEW_EPOCH),
         subject="committer",
     ),
     Action(
@@ -305,7 +317,7 @@ _ACTIONS = (
             _role("actor", ANY_MEMBER, "By default the latest committer", required=False),
             _roles("members", MEMBER, "By default everyone in the actor's epoch"),
         ),
-        ("epochAuthenticator",),
+        ("epochAuthenticator", "exportedSecret"),
     ),
 )
 

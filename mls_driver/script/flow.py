@@ -3,16 +3,18 @@
 Whether a delivery is valid (the right epoch, a PSK in place) is for the run to judge.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mls_driver.script.actions import ACTIONS, Action
-from mls_driver.script.kinds import Actor, Has, Proposal, Reference
-from mls_driver.script.model import Expect, Step
+from mls_driver.script.kinds import SIGNER, Actor, Has, OneExtension, Proposal, Reference
+from mls_driver.script.model import Expect, Extension, Step
 from mls_driver.script.values import Key, Kind, ListOf, Reading, repeats, show, suggest
 
 Mention = tuple[str, Kind, tuple[Any, ...]]  # a key, the kind of its items, and the items
+
+_WELCOMING = ("joinGroup", "fullCommit")
 
 
 @dataclass(slots=True)
@@ -21,6 +23,7 @@ class Holdings:
     pending: int | None = None  # its own commit
     removals: set[str] = field(default_factory=set)  # that it has proposed in this epoch
     why: str = ""  # how it lost its group
+    used_package: bool = False  # it has joined with its latest key package
 
 
 def mentions(keys: tuple[Key, ...], holder: object, prefix: str = "") -> Iterator[Mention]:
@@ -34,10 +37,17 @@ def mentions(keys: tuple[Key, ...], holder: object, prefix: str = "") -> Iterato
         )
         if isinstance(kind, Actor | Reference):
             yield prefix + key.name, kind, items
+        elif isinstance(kind, OneExtension):
+            yield from _signers(prefix + key.name, items)
         elif isinstance(kind, Proposal):
             for position, spec in enumerate(items):
                 place = f"{key.name}[{position}]." if items is value else f"{key.name}."
                 yield from mentions(kind.records[spec.proposal_type].keys, spec, place)
+
+
+def _signers(key: str, extensions: Iterable[Extension]) -> Iterator[Mention]:
+    names = (sender.signer for extension in extensions for sender in extension.senders)
+    yield key, SIGNER, tuple(dict.fromkeys(filter(None, names)))
 
 
 def takes_effect(step: Step) -> bool:
@@ -63,14 +73,15 @@ class Flow:
         action = ACTIONS[step.action]
         roles: list[tuple[Actor, tuple[str, ...]]] = []
         seen: dict[str, str] = {}
-        for key, kind, items in mentions(action.keys, step):
+        expected = _signers("expect.extensions", step.expect.extensions or ())
+        for key, kind, items in (*mentions(action.keys, step), *expected):
             if len(set(items)) < len(items):
                 for item in repeats(items):
                     self.report(f"{show(item)} is listed twice", key)
             if isinstance(kind, Reference):
                 for index in items:
                     self._check_reference(key, kind.target, index)
-            elif isinstance(kind, Actor):
+            elif isinstance(kind, Actor) and not self._is_second_welcome(step):
                 self._check_actors(key, kind, items, seen)
                 roles.append((kind, items))
         self._check_ownership(step)
@@ -78,6 +89,12 @@ class Flow:
         if takes_effect(step):
             self._apply(step, roles)
         self.steps.append(step)
+
+    def _is_second_welcome(self, step: Step) -> bool:
+        """A client may delete the keys of a used key package, so it must be free to refuse."""
+        holdings = self.actors.get(step.actor)
+        used = holdings is not None and holdings.used_package
+        return step.action == "joinGroup" and used and not takes_effect(step)
 
     def _earlier(self, index: int | None) -> Step | None:
         return self.steps[index] if index is not None and 0 <= index < len(self.steps) else None
@@ -89,9 +106,11 @@ class Flow:
             self.report(f"step {index} does not come before this one", key)
         elif target := self.steps[index]:
             reinit = target.description and target.description.proposal_type == "reinit"
-            gives = ("ReInit proposal",) if reinit else ACTIONS[target.action].gives
+            gives = ACTIONS[target.action].gives
+            if reinit or target.action == "reinitProposal":
+                gives += ("ReInit proposal",)
             if wanted not in gives:
-                what = "a ReInit proposal, for reinit" if reinit else target.action
+                what = target.action
                 self.report(f"expected a step that makes a {wanted}; step {index} is {what}", key)
             elif not takes_effect(target):
                 outcome = show(target.expect.outcome)
@@ -108,7 +127,11 @@ class Flow:
                 continue
             lacks = f"{show(name)} has no {' or '.join(need.value for need in role.needs)}"
             if holdings:
-                self.report(lacks + (holdings.why if Has.GROUP in role.needs else ""), key)
+                if Has.GROUP in role.needs:
+                    lacks += holdings.why
+                elif Has.KEY_PACKAGE in role.needs and holdings.used_package:
+                    lacks += '; to hand it a second Welcome, use joinGroup and expect "either"'
+                self.report(lacks, key)
             elif role.needs or role.known:
                 hint = suggest(name, self.actors, listed=False)
                 start = (
@@ -192,6 +215,8 @@ class Flow:
         elif gift:
             if gift is Has.KEY_PACKAGE and Has.GROUP in holdings.has:
                 holdings.why = f": it left when step {step.index} gave it a new key package"
+            if Has.KEY_PACKAGE in holdings.has or gift is Has.KEY_PACKAGE:
+                holdings.used_package = gift is Has.GROUP and step.action in _WELCOMING
             holdings.has = {gift, Has.SIGNER} if Has.SIGNER in holdings.has else {gift}
             holdings.pending = None
             holdings.removals.clear()

@@ -2,15 +2,18 @@
 
 import base64
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from functools import partial
 from typing import Any, get_args
 
-from mls_driver.mls.extensions import RequiredCapabilities
+from mls_driver.mls.codec import opaque
+from mls_driver.mls.extensions import ExternalSender, RequiredCapabilities
+from mls_driver.mls.leaves import basic
 from mls_driver.mls.registry import ExtensionType
 from mls_driver.script import limits
-from mls_driver.script.model import Expect, Extension, Outcome, ProposalSpec
+from mls_driver.script.model import Expect, Extension, Outcome, ProposalSpec, SenderSpec
 from mls_driver.script.values import (
     Choice,
     Flag,
@@ -38,7 +41,7 @@ class Has(Enum):
 
     GROUP = "group"
     KEY_PACKAGE = "unused key package"
-    SIGNER = "signer key (from addExternalSigner)"
+    SIGNER = "signer key (from createExternalSigner or addExternalSigner)"
 
 
 @dataclass(frozen=True)
@@ -170,12 +173,67 @@ REQUIRED_CAPABILITIES = Record(
 )
 
 
+SIGNER = Actor(needs=(Has.SIGNER,), shared=True)
+
+
+class Sender(Kind):
+    what = "a signer's name, or an object with signature_key and identity"
+    FIELDS = Record(
+        [
+            Key("signature_key", Base64(), "signature_key", "Its public key", required=True),
+            Key("identity", Utf8(), "identity", "That of its basic credential", required=True),
+        ],
+        SenderSpec,
+    )
+
+    def parse(self, value: object, reading: Reading) -> Any:
+        if isinstance(value, str):
+            return SenderSpec(SIGNER.parse(value, reading))
+        if not isinstance(value, dict):
+            raise self.wrong(value)
+        return self.FIELDS.parse(value, reading)
+
+    def dump(self, value: SenderSpec) -> str | Json:
+        return value.signer or self.FIELDS.dump(value)
+
+    def schema(self) -> Json:
+        return {"anyOf": [SIGNER.schema(), self.FIELDS.schema()]}
+
+
+def with_senders(
+    extensions: Iterable[Extension], signers: Mapping[str, bytes]
+) -> tuple[Extension, ...]:
+    """With each list of senders as data. `signers` has each one's encoded ExternalSender."""
+
+    def encoded(spec: SenderSpec) -> bytes:
+        if spec.signer:
+            return signers[spec.signer]
+        return ExternalSender(spec.signature_key, basic(spec.identity)).wire
+
+    return tuple(
+        Extension(extension.extension_type, opaque(b"".join(map(encoded, extension.senders))))
+        if extension.senders
+        else extension
+        for extension in extensions
+    )
+
+
+class ExternalSenders(ListOf):
+    def __init__(self) -> None:
+        super().__init__(Sender(), "external senders")
+
+    def parse(self, value: object, reading: Reading) -> Any:
+        senders = super().parse(value, reading)
+        return Extension(ExtensionType.EXTERNAL_SENDERS.value, opaque(b""), senders)
+
+
 class OneExtension(Kind):
     """An extension by its code point and bytes, or under its name by its fields."""
 
     what = "an extension"
     NAMED = (
         Key("required_capabilities", REQUIRED_CAPABILITIES, "extension", "Section 11.1", True),
+        Key("external_senders", ExternalSenders(), "extension", "Section 12.1.8.1", True),
     )
 
     def parse(self, value: object, reading: Reading) -> Any:
@@ -185,6 +243,8 @@ class OneExtension(Kind):
         return RAW_EXTENSION.parse(value, reading)
 
     def dump(self, value: Extension) -> Json:
+        if value.senders:
+            return {"external_senders": ExternalSenders().dump(value.senders)}
         return RAW_EXTENSION.dump(value)
 
     def schema(self) -> Json:
@@ -261,6 +321,7 @@ PROPOSAL_TYPES = {
     "externalPSK": (PSK_ID,),
     "resumptionPSK": (EPOCH_ID,),
     "groupContextExtensions": (EXTENSIONS,),
+    "reinit": REINIT,
 }
 
 

@@ -7,9 +7,19 @@ Outcome = Literal["accept", "refuse", "either"]
 
 
 @dataclass(frozen=True, slots=True)
+class SenderSpec:
+    """An entry of `external_senders`: a signer of the script, or a key with a basic credential."""
+
+    signer: str = ""
+    signature_key: bytes = b""
+    identity: bytes = b""
+
+
+@dataclass(frozen=True, slots=True)
 class Extension:
     extension_type: int
     extension_data: bytes
+    senders: tuple[SenderSpec, ...] = ()  # in place of the data, which only the run can then know
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,9 +7,12 @@ import pytest
 from mls_driver.clients.embedded import Embedded
 from mls_driver.faults.planted import BUGS
 from mls_driver.job.perform import perform
+from mls_driver.referee.referee import before_call
 from mls_driver.run.case import Options, Run
+from mls_driver.run.interpreter import execute
 from mls_driver.script.actions import ACTIONS
 from mls_driver.script.load import dump_script, load_library
+from mls_driver.verdict.obligation import Duty
 
 SCRIPTS = [script for file in load_library() for script in file.scripts]
 
@@ -49,6 +52,37 @@ def test_the_embedded_client_passes(handshake):
         for n, script in enumerate(SCRIPTS)
     }
     assert {name: r for name, r in results.items() if r["verdict"] != "pass"} == {}
+
+
+@pytest.fixture(scope="module")
+def played():
+    """The step records of every small script, and the duty at each call that expects `either`."""
+    steps, excused = [], []
+
+    def spy(actor, rpc, obligation, expected, limits):
+        if expected == "either":
+            excused.append((script.name, obligation.duty))
+        return before_call(actor, rpc, obligation, expected, limits)
+
+    clients = {"builtin": Embedded("builtin")}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("mls_driver.run.caller.before_call", spy)
+        for script in (script for script in SCRIPTS if len(script.actors) < 7):
+            run = Run(0, script, 1, "public", dict.fromkeys(script.actors, "builtin"))
+            steps += [r for r in execute(run, clients, Options(1)) if r["type"] == "step"]
+    return steps, excused
+
+
+def test_each_action_declares_the_outputs_that_it_has(played):
+    found = {name: set() for name in ACTIONS}
+    for step in played[0]:
+        found[step["action"]] |= step["outputs"].keys() - {"refused"}
+    assert found == {name: set(action.outputs) for name, action in ACTIONS.items()}
+
+
+def test_no_script_excuses_the_refusal_of_a_valid_call(played):
+    assert played[1]
+    assert [name for name, duty in played[1] if duty not in (Duty.EITHER, Duty.REFUSE)] == []
 
 
 @pytest.mark.parametrize("name", BUGS)

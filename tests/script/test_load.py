@@ -156,7 +156,7 @@ MISTAKES = [
         [step("commit", "a", byValue=[{"proposalType": "add", "keyPackage": 0}])],
         "byValue[0].keyPackage: expected a step that makes a key package; step 0 is createGroup",
     ),
-    ([step("commit", "a", byValue=[{"proposalType": "reinit"}])], "byValue[0]: proposalType: unk"),
+    ([step("commit", "a", byValue=[{"proposalType": "update"}])], "byValue[0]: proposalType: unk"),
     ([step("reinit", committer="a", welcomer="a")], "proposer: give exactly one of"),
     ([step("export", "a", label="x"), step("export", "a", label="x")], "label: step 1 already has"),
     ([step("fullCommit", "a", expect="refuse")], "expect: fullCommit cannot expect an outcome"),

@@ -8,6 +8,7 @@ from mls_driver.mls.suites import SUITES
 from mls_driver.referee.referee import Purpose
 from mls_driver.run.actions.joining import fetch_group_info
 from mls_driver.run.actions.state import RunState, extension_messages
+from mls_driver.script.kinds import with_senders
 from mls_driver.script.model import ProposalSpec, Step
 from mls_driver.verdict.evidence import NotRunnable, Withheld
 from mls_driver.verdict.limits import Limit
@@ -32,7 +33,7 @@ def describe(
         proposal_type=kind.encode(),
         removed_id=spec.removed.encode(),
         epoch_id=spec.epoch_id,
-        extensions=extension_messages(spec.extensions),
+        extensions=extension_messages(with_senders(spec.extensions, state.signers)),
     )
     if spec.key_package is not None:
         asked.key_package = state.packet(spec.key_package, "keyPackage")
@@ -72,14 +73,18 @@ def new_member_add_proposal(state: RunState, step: Step) -> None:
     _send(state, step, step.joiner, rpcs.NEW_MEMBER_ADD_PROPOSAL, request)
 
 
-def add_external_signer(state: RunState, step: Step) -> None:
-    suite = state.caller.epoch(step.actor).suite_id
+def create_external_signer(state: RunState, step: Step) -> None:
+    suite = state.caller.epoch(step.actor).suite_id if step.actor else state.suite
     create = pb.CreateExternalSignerRequest(cipher_suite=suite, identity=step.signer.encode())
     sender = state.call(step.signer, rpcs.CREATE_EXTERNAL_SIGNER, create).external_sender
     state.signers.pop(step.signer, None)
     state.signers[step.signer] = sender
     state.output("externalSender", sender)
-    state_id = state.caller.id(step.actor)
+
+
+def add_external_signer(state: RunState, step: Step) -> None:
+    create_external_signer(state, step)
+    state_id, sender = state.caller.id(step.actor), state.signers[step.signer]
     request = pb.AddExternalSignerRequest(state_id=state_id, external_sender=sender)
     _send(state, step, step.actor, rpcs.ADD_EXTERNAL_SIGNER, request)
 

@@ -7,6 +7,7 @@ from mls_driver.run.actions.commits import for_server, handle, merge, output_wel
 from mls_driver.run.actions.joining import key_packages
 from mls_driver.run.actions.proposals import propose
 from mls_driver.run.actions.state import RunState, extension_messages
+from mls_driver.script.kinds import with_senders
 from mls_driver.script.model import Step
 
 
@@ -24,7 +25,7 @@ def branch(state: RunState, step: Step) -> None:
         rpcs.CREATE_BRANCH,
         key_packages=key_packages(state, step.members, state.caller.epoch(step.actor).suite_id),
         group_id=state.random(16),
-        extensions=extension_messages(step.extensions),
+        extensions=extension_messages(with_senders(step.extensions, state.signers)),
         force_path=step.force_path,
         external_tree=step.external_tree,
     )
