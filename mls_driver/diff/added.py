@@ -10,8 +10,6 @@ _FIRST = {
     "step": "type run index action actor label outputs calls opened tree observed notes",
     "calls": "actor rpc error request response probe",
     "notes": "message client rule section",
-    "opened": "commit proposal ciphertext",
-    "inside": "padding content",
     "result": "type run verdict step scriptStep blame rule section message client rpc said sender"
     " receiver field expected found reruns known log calls",
     "fault": "type fault client outcome verdict rule section level kind summary expected reason"
@@ -27,13 +25,7 @@ def without_added(old: Record, new: Record) -> tuple[Record, Record]:
 
 def _trimmed(place: str, mine: Record, other: Record) -> Record:
     kept = {key: mine[key] for key in mine if key in other or key in _FIELDS[place]}
-    if place == "opened":
-        return {name: _trimmed("inside", kept[name], other.get(name, {})) for name in kept}
-    if place not in ("step", "result"):
-        return kept
     for key in _FIELDS[place] & {"calls", "notes"}:
         if len(kept.get(key, ())) == len(other.get(key, ())) > 0:
             kept[key] = [_trimmed(key, a, b) for a, b in zip(kept[key], other[key], strict=True)]
-    if place == "step":
-        kept["opened"] = _trimmed("opened", mine.get("opened", {}), other.get("opened", {}))
     return kept

@@ -184,7 +184,7 @@ class _Walk:
         if "content" in old and "content" in new:
             contents = (bytes.fromhex(side["content"]) for side in (old, new))
             self.meaning.packet(path, AuthenticatedContent.codec, *contents)
-        if "padding" in old and "padding" in new and old["padding"] != new["padding"]:
+        if old["padding"] != new["padding"]:
             self.choose("padding", path, *(f"{side['padding']} bytes" for side in (old, new)))
 
     def _optional(self, old: Record, new: Record) -> None:

@@ -12,8 +12,9 @@ from mls_driver.mls.numbering import Numbering, show_number
 from mls_driver.mls.policy import Violation
 from mls_driver.referee.following import HANDLING, Unseen
 from mls_driver.referee.knowledge import Actor, Conclusive, Knowledge, Request, ignoring
+from mls_driver.referee.opening import packet_at_issue
 from mls_driver.referee.view import View
-from mls_driver.transcript.records import Opened
+from mls_driver.transcript.records import Opened, PacketAtIssue
 from mls_driver.verdict import evidence as seen
 from mls_driver.verdict.evidence import Evidence, Expected
 from mls_driver.verdict.limits import Limit
@@ -91,6 +92,9 @@ class Referee:
             for item in found
         )
         return Observation(tuple(stamped), known.opened)
+
+    def packet_at_issue(self, exchange: Exchange, item: Evidence) -> dict[str, PacketAtIssue]:
+        return packet_at_issue(self._known, exchange, item)
 
     def _answered(
         self, actor: Actor, exchange: Exchange, obligation: Obligation, expected: Expected | None

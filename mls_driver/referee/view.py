@@ -4,8 +4,33 @@ from dataclasses import dataclass
 
 from mls_driver.mls.extensions import external_senders
 from mls_driver.mls.nodes import Extension, LeafNode
+from mls_driver.mls.tree import RatchetTree
 from mls_driver.referee.effects import StateUpdate, state_update
 from mls_driver.referee.knowledge import Knowledge, ObservedEpoch
+from mls_driver.transcript.records import DrawnTree
+
+
+def drawn_nodes(known: Knowledge, tree: RatchetTree) -> DrawnTree:
+    nodes: DrawnTree = []
+    for node in tree.contents():
+        if isinstance(node, LeafNode):
+            nodes.append(known.name_of(node))
+        else:
+            nodes.append(None if node is None else list(node.unmerged_leaves))
+    return nodes
+
+
+def changed_nodes(old: RatchetTree, new: RatchetTree) -> list[int]:
+    """The nodes of `new` that differ, in their keys too. It skips the subtrees that both share."""
+    changed, pending = [], [new.root]
+    while pending:
+        subtree = pending.pop()
+        before = old.descend(subtree.index)[-1] if subtree.index <= 2 * old.root.index else None
+        if before is not subtree:
+            pending += subtree.children
+            if subtree.content != (before.content if before else None):
+                changed.append(subtree.index)
+    return sorted(changed)
 
 
 @dataclass(frozen=True)
@@ -47,17 +72,20 @@ class EpochView:
         names = {index: self._known.name_of(leaf) for index, leaf in leaves.items()}
         return [names.get(index) for index in range(max(names, default=-1) + 1)]
 
-    def tree(self) -> list[str | list[int] | None] | None:
+    def tree(self) -> DrawnTree | None:
         """In array order: a leaf's actor, a parent's unmerged leaves, or None for a blank."""
-        if self._epoch.state is None:
-            return None
-        nodes: list[str | list[int] | None] = []
-        for node in self._epoch.state.tree.contents():
-            if isinstance(node, LeafNode):
-                nodes.append(self._known.name_of(node))
-            else:
-                nodes.append(None if node is None else list(node.unmerged_leaves))
-        return nodes
+        return drawn_nodes(self._known, self._epoch.state.tree) if self._epoch.state else None
+
+    def previous(self) -> "EpochView | None":
+        """The epoch in which the commit that began it was made."""
+        return EpochView(self._known, self._epoch.commit.epoch) if self._epoch.commit else None
+
+    def changed_nodes(self) -> list[int] | None:
+        """Those of its tree that the commit changed."""
+        commit, state = self._epoch.commit, self._epoch.state
+        if commit and commit.epoch.state and state:
+            return changed_nodes(commit.epoch.state.tree, state.tree)
+        return None
 
     def actors(self) -> list[str]:
         """Those who have been brought to this epoch, and are still members."""

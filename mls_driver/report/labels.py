@@ -39,11 +39,8 @@ class Labels(dict[str, str]):
     def _place(self, label: str) -> str:
         entry = self._header["clients"].get(label, {})
         chosen = self._earlier(label, entry) or self._unused(label, entry)
-        merged = self._clients.get(chosen, {})
-        if not merged.get("name"):  # an absent client has no name
+        if not self._clients.get(chosen, {}).get("name"):  # an absent client has no name
             self._clients[chosen] = entry
-        elif "numbering" in entry:
-            merged["numbering"] = entry["numbering"] | merged.get("numbering", {})
         return chosen
 
     def _earlier(self, label: str, entry: Record) -> str | None:

@@ -18,6 +18,7 @@ from mls_driver.run.caller import Caller, Declined, Ended, StepLog
 from mls_driver.run.case import Options, Run
 from mls_driver.run.expectations import unmet_expectations
 from mls_driver.run.session import Session
+from mls_driver.run.step_trees import StepTrees
 from mls_driver.script.model import Expect, Step
 from mls_driver.transcript.records import OUTPUT_OF, CallRecord, StepRecord
 from mls_driver.verdict.evidence import Crashed, Evidence, Unexplained
@@ -44,7 +45,7 @@ class Attempt:
         self.evidence: list[Evidence] = []
         self.complete = False  # every step ran, and no call was refused against the script
         self.closing_calls: list[CallRecord] = []
-        self._drawn: set[EpochView] = set()
+        self._trees = StepTrees()
 
     def finish(self) -> "Attempt":
         for _ in self:
@@ -64,8 +65,9 @@ class Attempt:
             random = Random(self._seed("")).randbytes if seeded else os.urandom
             state = RunState(caller, self._run.suite, self._run.handshake == "private", random)
             for step in self._steps:
+                start = _starting_epoch(state, step)
                 went_on = _perform(state, step)
-                yield self._record(state, step)
+                yield self._record(state, step, start)
                 if not went_on:
                     break
             else:
@@ -95,8 +97,8 @@ class Attempt:
                 return None
         return calls
 
-    def _record(self, state: RunState, step: Step) -> StepRecord:
-        log, epoch = state.caller.log, state.committed
+    def _record(self, state: RunState, step: Step, start: EpochView | None) -> StepRecord:
+        log = state.caller.log
         record = StepRecord(
             type="step",
             run=self._run.number,
@@ -110,14 +112,26 @@ class Attempt:
             record["label"] = step.label
         if log.opened:
             record["opened"] = log.opened
-        if epoch and epoch not in self._drawn and (tree := epoch.tree()):
-            self._drawn.add(epoch)
-            record["tree"] = tree
+        if step.force_path:
+            record["force_path"] = True
+        if state.inputs:
+            record["inputs"] = state.inputs
+        self._trees.add(record, start, state.committed)
+        if log.at_issue:
+            record["at_issue"] = log.at_issue
         if log.observed:
             record["observed"] = log.observed
         if log.notes:
             record["notes"] = log.notes
         return record
+
+
+def _starting_epoch(state: RunState, step: Step) -> EpochView | None:
+    """The epoch that a step acts on. One that makes or joins a group has none yet."""
+    actor = step.actor or step.committer
+    if not actor or step.action in ("createGroup", "createKeyPackage", "joinGroup", "branch"):
+        return None
+    return state.caller.view.epoch(actor)
 
 
 def _perform(state: RunState, step: Step) -> bool:

@@ -12,7 +12,7 @@ from mls_driver.mls.suites import SUITES
 from mls_driver.referee.referee import Purpose, Referee, before_call
 from mls_driver.referee.view import EpochView
 from mls_driver.run.session import Session
-from mls_driver.transcript.records import Note, Opened
+from mls_driver.transcript.records import Note, Opened, PacketAtIssue
 from mls_driver.verdict.decide import weigh
 from mls_driver.verdict.evidence import EmptyValue, Evidence, Expected, ScriptFault
 from mls_driver.verdict.result import Facts, Result
@@ -35,6 +35,7 @@ class StepLog:
     notes: list[Note] = field(default_factory=list)
     opened: dict[str, Opened] = field(default_factory=dict)
     observed: dict[str, str] = field(default_factory=dict)
+    at_issue: dict[str, PacketAtIssue] = field(default_factory=dict)
 
 
 class Caller:
@@ -109,6 +110,8 @@ class Caller:
         for item in evidence:
             self.evidence.append(replace(item, step=self.log.index))
             result = weigh(item, self._facts)
+            if exchange and result.verdict != "pass":
+                self.log.at_issue |= self._referee.packet_at_issue(exchange, item)
             if result.ends_run:
                 raise Ended(exchange if exchange and not exchange.error else None)
             self._note(item, result)

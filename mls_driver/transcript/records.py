@@ -120,11 +120,26 @@ class Note(TypedDict):
 
 
 class Opened(TypedDict):
-    """What the referee found inside a PrivateMessage or a Welcome."""
+    """What the referee found inside a PrivateMessage."""
 
-    padding: NotRequired[int]
-    groupInfo: NotRequired[str]  # the GroupInfo of a Welcome, in hex
+    padding: int
     content: NotRequired[str]  # the AuthenticatedContent of a handshake message, in hex
+
+
+# In array order: a leaf's identity, a parent's unmerged leaves, or null for a blank.
+DrawnTree = list[str | list[int] | None]
+
+
+class PacketAtIssue(TypedDict, total=False):
+    """A packet over which a call went wrong, and what the referee found inside it, in hex."""
+
+    packet: Required[str]
+    content: str  # the AuthenticatedContent of a PrivateMessage
+    senderData: str
+    padding: int
+    groupInfo: str  # of a Welcome
+    tree: DrawnTree  # the one that a commit or a Welcome leads to
+    changed: list[int]
 
 
 class RunRecord(TypedDict):
@@ -154,11 +169,10 @@ class StepRecord(TypedDict):
     outputs: dict[str, Any]
     calls: list[CallRecord]
     opened: NotRequired[dict[str, Opened]]  # by the name of the output
-    # The ratchet tree that the step led to, in array order: a leaf's identity, a parent's
-    # unmerged leaves, or null for a blank.
-    tree: NotRequired[list[str | list[int] | None]]
+    tree: NotRequired[DrawnTree]  # the ratchet tree that the step led to
     tree_from: NotRequired[int]  # the step that holds the tree from which this one started
     changed: NotRequired[list[int]]  # the nodes in which `tree` differs from that one
+    at_issue: NotRequired[dict[str, PacketAtIssue]]  # by the name of the output
     observed: NotRequired[dict[str, str]]  # `groupInfo` and `ratchetTree`, as the referee asked
     notes: NotRequired[list[Note]]
 
@@ -178,7 +192,6 @@ class Diagnosis(TypedDict, total=False):
     sender: str  # the clients between which the message in question travelled
     receiver: str
     packet: str  # which kind of packet is at issue
-    packet_step: int  # the step whose outputs hold it
     field: str
     expected: str
     found: str

@@ -128,8 +128,9 @@ def _check_packets(step: Record) -> None:
     for name, packet in step.get("observed", {}).items():
         _check_hex(packet, "observed", name)
     for name, opened in step.get("opened", {}).items():
-        for part in ("content", "groupInfo"):
-            _check_hex(opened.get(part, ""), "opened", name, part)
+        _check_hex(opened.get("content", ""), "opened", name, "content")
+    for name, at_issue in step.get("at_issue", {}).items():
+        _check_hex(at_issue["packet"], "at_issue", name, "packet")
 
 
 def _check_hex(value: Any, *path: str) -> None:

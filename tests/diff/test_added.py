@@ -6,6 +6,7 @@ from mls_driver.diff.align import compare_transcripts
 from mls_driver.transcript.reader import open_transcript
 from tests.recordings import STORED, STORED_FAULTS, changed, load, save
 
+GOLDEN = STORED.parent.parent / "golden"
 ADDED = {
     "step": {"inputs": {"commit": 0}, "tree_from": 0, "later": 1},
     "result": {"kind": "refusal", "packet": "commit", "others": [{"rule": "epoch"}]},
@@ -18,7 +19,6 @@ def later(record):
     record = record | ADDED.get(record["type"], {})
     if record["type"] == "step":
         record["calls"] = [call | {"later": 1} for call in record["calls"]]
-        record["opened"] = record.get("opened", {}) | {"welcome": {"groupInfo": "00"}}
     return record
 
 
@@ -62,3 +62,10 @@ def test_a_finding_that_only_one_test_job_has_is_a_difference(tmp_path):
 
     assert differences(tmp_path, job("a", "b"), job("b", "a"), False) == []
     assert differences(tmp_path, job("a", "b"), job("b", "c"), False) == ["finding"] * 2
+
+
+@pytest.mark.parametrize("name", ["story", "nist-private", "planted-bug"])
+def test_the_first_releases_goldens_match_todays_byte_for_byte(tmp_path, name):
+    old, new = (load(GOLDEN / folder / f"{name}.jsonl") for folder in ("0.1", "."))
+    assert old != new
+    assert differences(tmp_path, old, new, True) == []

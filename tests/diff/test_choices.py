@@ -20,7 +20,7 @@ def test_each_packet_counts_for_the_client_that_made_it(cli, tmp_path):
     assert found["padding"] == found["GREASE"] == {"y": "none"}
 
 
-@pytest.mark.parametrize("options", [["--rpc"]])
+@pytest.mark.parametrize("options", [[], ["--rpc"]])
 def test_a_forced_path_is_no_choice(cli, tmp_path, options):
     path = record(cli, tmp_path, story(force_path=True), "--handshake", "public", *options)
     assert "optional path" not in table(path)

@@ -6,7 +6,16 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.recordings import STORED_FAULTS, changed, load, record, save, step, story, write_report
+from tests.recordings import (
+    STORED_FAULTS,
+    add,
+    changed,
+    load,
+    record,
+    save,
+    step,
+    write_report,
+)
 
 OFFLINE = [
     "--disable-gpu",
@@ -186,6 +195,104 @@ def test_a_cell_of_the_matrix_lists_its_runs(show, mixed):
         expect(page.locator("dialog")).to_contain_text(text)
 
 
+def planted(cli, folder, bug, steps, handshake="private"):
+    """A run in which Ana's client has the bug."""
+    clients = ("--client", f"bad=builtin:{bug}", "--client", "good=builtin")
+    pins = (f"--pin={actor}" for actor in ("ana=bad", "ben=good", "cat=good"))
+    return record(cli, folder, steps, *clients, *pins, "--handshake", handshake)
+
+
+ADD_WITH_PATH = [
+    step("createGroup", "ana", members=["ben"]),
+    step("createKeyPackage", "cat"),
+    step("fullCommit", "ana", byValue=[add(1)], forcePath=True, members=["ben"], joiners=["cat"]),
+]
+
+
+@pytest.mark.parametrize(
+    ("bug", "title", "marked"),
+    [
+        ("extension-after-signing", "Welcome from ana: decrypted GroupInfo", "signature"),
+        ("no-parent-hash", "Commit from ana: decrypted content", "parent_hash"),
+        ("nonzero-padding", "Commit from ana: decrypted content", "padding"),
+    ],
+)
+def test_a_failure_shows_its_packet_opened_and_its_field_marked(
+    show, cli, tmp_path, bug, title, marked
+):
+    page = show(planted(cli, tmp_path, bug, ADD_WITH_PATH))
+    page.locator(".finding").first.click()
+    expect(page.locator(".evidence .packet[open] > summary b").first).to_have_text(title)
+    expect(page.locator(".evidence mark b").first).to_have_text(marked)
+    expect(page.locator(".evidence mark").first).to_be_visible()
+
+
+def test_a_failure_shows_the_message_that_was_read_and_not_the_last_one_sent(show, cli, tmp_path):
+    steps = [
+        step("createGroup", "ana", members=["ben"]),
+        step("protect", "ana", plaintext="the first"),
+        step("protect", "ana", plaintext="the second"),
+        step("unprotect", "ben", ciphertext=1, expect="refuse"),
+    ]
+    page = show(record(cli, tmp_path, steps, "--handshake", "private"))
+    page.locator(".finding").click()
+    expect(page.locator(".evidence h3")).to_contain_text("made at step 1")
+    expect(page.locator(".evidence .packet[open]")).to_contain_text('application_data "the first"')
+
+
+@pytest.mark.parametrize(
+    ("fault", "field"),
+    [("update-leaf-same-key", "encryption_key"), ("welcome-context-suite", "cipher_suite")],
+)
+def test_a_fault_cell_shows_the_defect_beside_its_valid_value(show, cli, tmp_path, fault, field):
+    cli("faults", "--fault", fault, "--suite", 1, "--seed", 1, "-o", tmp_path / "t")
+    page = show(tmp_path / "t")
+    page.locator("#faults .cell").click()
+    expect(page.locator(".values")).to_contain_text(field)
+    sent, valid = (page.locator(f".evidence .{side} mark") for side in ("sent", "valid"))
+    for mark in (sent, valid):
+        expect(mark.locator("b")).to_have_text(field)
+        expect(mark).to_be_visible()
+    assert sent.text_content() != valid.text_content()
+
+
+def trees(page):
+    """Of each tree that the chosen step shows, its members and the nodes that are ringed."""
+    names = (
+        "figure => [...figure.querySelectorAll('rect ~ text:last-child')].map(x => x.textContent)"
+    )
+    rings = "figure => [...figure.querySelectorAll('g:has(.ring)')].map(x => +x.dataset.node)"
+    figures = page.locator(".aside figure").all()
+    return [(list(filter(None, x.evaluate(names))), x.evaluate(rings)) for x in figures]
+
+
+def test_a_commit_with_a_path_rings_the_nodes_with_new_keys(show, cli, tmp_path):
+    members = ["ana", "ben", "cat"]
+    steps = [
+        step("createGroup", "ana", members=members[1:]),
+        step("fullCommit", "ana", members=members[1:]),
+        step("branch", "ana", members=["ben"]),
+        step("commit", "cat"),
+        step("handlePendingCommit", "cat"),
+    ]
+    page = show(record(cli, tmp_path, steps, "--handshake", "private"), at="case=0.0")
+    shown = {
+        1: [(members, []), (members, [0, 1, 3])],
+        2: [(["ana", "ben"], [])],  # a new group, which has no earlier tree
+        3: [(members, []), (members, [3, 4])],  # the old group, in which only keys change
+        4: [(members, []), (members, [3, 4])],
+    }
+    for index, expected in shown.items():
+        page.locator(f'[data-step="{index}"]').click()
+        assert trees(page) == expected
+
+
+def test_a_faulted_commit_shows_its_own_trees(show, cli, tmp_path):
+    page = show(planted(cli, tmp_path, "no-parent-hash", ADD_WITH_PATH), at="case=0.0")
+    expect(page.locator(".aside figcaption").last).to_contain_text("the commit at issue")
+    assert trees(page) == [(["ana", "ben"], []), (["ana", "ben", "cat"], [0, 1, 3, 4])]
+
+
 def test_the_fault_matrix_follows_the_filters_and_explains_its_signs(show, cells):
     page = show(cells)
     for sign in ("⊗damaged", "∅unsupported", "!crashed"):
@@ -229,18 +336,15 @@ def test_the_keyboard_reaches_everything(show, mixed, tmp_path):
 
 
 def test_a_phone_shows_the_lane_of_the_actor_who_refused(show, cli, tmp_path, cells):
-    members = [f"member{number}" for number in range(9)]
     steps = [
-        step("createGroup", "ana", members=members),
+        step("createGroup", "ana", members=[f"member{number}" for number in range(9)]),
         step("protect", "ana", plaintext="hello"),
         step("unprotect", "member8", ciphertext=1),
-        step("unprotect", "member8", ciphertext=1, expect="accept"),
+        step("unprotect", "member8", ciphertext=1, expect="either"),
     ]
-    path = record(cli, tmp_path, steps, "--handshake", "public", "--no-referee")
-    records = [x for x in load(path) if x["type"] != "result"]
-    records[-2]["calls"] = [{"actor": "member8", "rpc": "Unprotect", "error": "INTERNAL: no"}]
-    refusal = {"type": "result", "run": 0, "verdict": "fail", "step": records[-2]["index"]}
-    page = show(save(path, [*records[:-1], refusal, {"type": "summary"}]), cells, size=PHONE)
+    *records, result, _ = load(record(cli, tmp_path, steps, "--handshake", "public"))
+    failed = result | {"verdict": "fail", "step": 3}
+    page = show(save(tmp_path / "t", [*records, failed, {"type": "summary"}]), cells, size=PHONE)
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
     page.locator(".list a").click()
     page.locator(".sequence").scroll_into_view_if_needed()

@@ -16,6 +16,7 @@ from mls_driver.report.digest import Digest
 from mls_driver.report.page import evidence
 from mls_driver.report.page.marking import MAX_PACKET, shown
 from mls_driver.report.page.outline import MAX_STEPS, outline_of
+from mls_driver.transcript.findings import parts
 from mls_driver.transcript.recorded import RecordedRun, Shelf
 from mls_driver.transcript.records import FAILING, Record
 from mls_driver.transcript.writer import encode
@@ -51,8 +52,9 @@ class Details:
         if failing or script not in self._scripts or self._kept < _ANY_RUN:
             self._keep(row, "packets", {"steps": self._last_packets(recorded.steps)})
         self._scripts.add(script)
-        if row["verdict"] != "pass" and (found := evidence.steps_at_issue(recorded)):
-            self._keep(row, "evidence", {"steps": [(x, _packets_only(step)) for x, step in found]})
+        if row["verdict"] != "pass":
+            found = [evidence.candidates(recorded, part) for part in parts(recorded.result)]
+            self._keep(row, "evidence", {"candidates": found})
 
     def watch_fault(self, row: Record, record: Record) -> None:
         if record.get("packet"):
@@ -66,7 +68,7 @@ class Details:
         total = 0
         for step in steps:
             size = sum(min(len(part.data), MAX_PACKET) for part in evidence.parts_of(step))
-            last.append((_packets_only(step), size))
+            last.append((evidence.packets_only(step), size))
             total += size
             while len(last) > MAX_STEPS or (total > _MAX_RUN and len(last) > 1):
                 total -= last.popleft()[1]
@@ -120,17 +122,9 @@ def _by_importance(defects: list[list[Record]], digest: Digest) -> Iterator[Reco
     return filter(None, rows)
 
 
-def _packets_only(step: Record) -> Record:
-    """The step without its tree, and without the requests and responses of its calls."""
-    kept = {
-        key: step[key] for key in ("index", "actor", "outputs", "opened", "observed") if key in step
-    }
-    calls = ({key: call.get(key) for key in ("actor", "rpc", "probe")} for call in step["calls"])
-    return kept | {"calls": list(calls)}
-
-
-def _evidence(row: Record, material: Record) -> Record | None:
-    return evidence.of_run(row, material["steps"])
+def _evidence(row: Record, material: Record) -> list[Record | None]:
+    """For the result, and then for each other problem of the run."""
+    return list(map(evidence.of_run, parts(row), material["candidates"]))
 
 
 def _packets(material: Record) -> Record:

@@ -15,7 +15,7 @@ from mls_driver.report.digest import Digest
 from mls_driver.report.page.details import Details, packed
 from mls_driver.text import printable
 from mls_driver.transcript.coverage import heading
-from mls_driver.transcript.findings import parts
+from mls_driver.transcript.findings import identify, parts
 from mls_driver.transcript.records import Record
 
 # They are joined into one module, in which each may use what the earlier ones define.
@@ -70,7 +70,7 @@ def _report(digest: Digest, details: Details) -> Record:
     return document | {
         "clients": list(digest.clients.items()),
         "sources": [_source(source) for source in digest.sources],
-        "cases": [_case(row, details) for row in rows],
+        "cases": [_case(row, digest, details) for row in rows],
         "rules": [(name, rule.text) for name, rule in RULES.items() if name in rules],
         "suites": [(suite, show_number(suite)) for suite in suites],
         "sending": [name for name, rpc in RPCS.items() if rpc.emits],
@@ -84,12 +84,15 @@ def _source(source: Record) -> str:
     return f"{source['file']}{seed}"
 
 
-def _case(row: Record, details: Details) -> Record:
+def _case(row: Record, digest: Digest, details: Details) -> Record:
     sections = [part.get("section") or row.get("script_section") for part in parts(row)]
     case = row | {
         "blobs": details.of(row),
         "headings": [heading(section) for section in sections if section],
     }
+    if "others" in row:
+        names = digest.findings.names
+        case["findingOfPart"] = [identify(row, part, names).id for part in parts(row)]
     if "fault" in row:
         case.pop("packet", None)  # its evidence has it
     return case

@@ -1,6 +1,7 @@
 """A packet as the page shows it: its fields, with the one that is at issue marked."""
 
 import re
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from mls_driver.decode.fields import field_outline, walk, words
@@ -11,9 +12,9 @@ from mls_driver.transcript.records import Record
 MAX_PACKET = 64 << 10
 _WIDTH = 32  # bytes of a value
 _NAME = re.compile(r"\w+|\[\d+\]")
-_IN_TREE = re.compile(r"\b(leaf|node|parent)\[(\d+)\]")
+_IN_TREE = re.compile(r"\b(leaf|node|parent)\[(\d{1,10})\]")
 # The names that rules give to fields, where the structs have others.
-_STRUCT_NAMES = {"leaf": "leaf_node", "tree": "extension_data"}
+_STRUCT_NAMES = {"leaf": "leaf_node", "tree": "extension_data", "ratchet_tree": "extension_data"}
 
 
 class Part(NamedTuple):
@@ -22,13 +23,15 @@ class Part(NamedTuple):
     title: str
     codec: Codec
     data: bytes
+    padding: str = ""  # in words, of decrypted content
 
 
 class Target(NamedTuple):
-    """The field to mark, as a rule names it, and the value that it is said to have."""
+    """The field to mark, as a rule or a fault names it, and the value that it is said to have."""
 
     field: str = ""
     value: str = ""
+    twin: Part | None = None  # in which the field has another value
 
 
 def shown(part: Part, target: Target | None = None) -> Record:
@@ -36,57 +39,87 @@ def shown(part: Part, target: Target | None = None) -> Record:
     packet: Record = {"title": part.title, "size": len(part.data)}
     if len(part.data) > MAX_PACKET:
         return packet
-    packet["hex"] = part.data.hex()
-    try:
-        root = part.codec.field("", part.codec.decode(part.data))
-        path = _find(root, target) if target else None
-    except DecodeError as error:
-        root = read_partly("", part.codec, part.data, 0, len(part.data))
-        packet["malformed"] = str(error)
-        path = _find(root, Target(error.field))
-    packet["fields"] = field_outline(root, _WIDTH)[3:]
-    if path and (marked := _positions(packet["fields"], _NAME.findall(path))):
+    root, error = _read(part)
+    fields = field_outline(root, _WIDTH)[3:]
+    packet |= {"hex": part.data.hex(), "fields": fields}
+    if error:
+        packet["malformed"], target = str(error), Target(error.field)
+    path = _find(root, target) if target else []
+    if part.padding:
+        fields.append(["padding", None, part.padding])
+        if target and target.field.endswith("padding"):
+            path = ["padding"]
+    if marked := _positions(fields, path):
         packet["marked"] = marked
     return packet
 
 
-def _find(root: Field, target: Target) -> str | None:
-    """The path of the field. A rule may leave out the structs round it and between its names."""
+def _read(part: Part) -> tuple[Field, DecodeError | None]:
+    try:
+        return part.codec.field("", part.codec.decode(part.data)), None
+    except DecodeError as error:
+        return read_partly("", part.codec, part.data, 0, len(part.data)), error
+
+
+def _find(root: Field, target: Target) -> list[str]:
+    """The names that lead to the field. A rule may leave out the structs round and between them."""
     wanted = _names(target.field.partition(" ")[0])  # as in "signature length"
     if not wanted:
-        return None
-    found = [(path, field) for path, field in walk(root) if _fits(wanted, _NAME.findall(path))]
-    with_value = [(path, field) for path, field in found if _has_value(field, target.value)]
-    paths = [_NAME.findall(path) for path, _ in with_value or found]
-    if not paths:
-        return None
-    depth = min(map(len, paths))
-    # Of several that fit as well as each other, such as a list's items, it is what holds them.
-    first, *others = (path for path in paths if len(path) == depth)
-    while any(other[: len(first)] != first for other in others):
-        first = first[:-1]
-    return ".".join(first)
+        return []
+    fields = dict(walk(root))
+    if target.twin:
+        same = {path: field.value for path, field in walk(_read(target.twin)[0])}
+        fields = {
+            path: x for path, x in fields.items() if path not in same or same[path] != x.value
+        }
+    found = _fitting(wanted, fields)
+    # Among the few fields that differ from a twin, the end of the name is enough.
+    while target.twin and not found and len(wanted) > 1:
+        wanted = wanted[1:]
+        found = _fitting(wanted, fields)
+    with_value = [path for path in found if _has_value(fields[path], target.value)]
+    return _outermost([_NAME.findall(path) for path in with_value or found])
 
 
 def _names(field: str) -> list[str]:
     def node_index(match: re.Match[str]) -> str:
         if match[1] == "leaf":
-            return f"[{2 * int(match[2][:10])}].leaf_node"
+            return f"[{2 * int(match[2])}].leaf_node"
         return f"[{match[2]}]"
 
     names = _NAME.findall(_IN_TREE.sub(node_index, field))
     return [_STRUCT_NAMES.get(name, name) for name in names]
 
 
-def _fits(wanted: list[str], names: list[str]) -> bool:
-    remaining = iter(names)
-    return names[-1:] == wanted[-1:] and all(name in remaining for name in wanted)
+def _fitting(wanted: list[str], paths: Iterable[str]) -> list[str]:
+    """The paths that end as `wanted` does, and have all its names in order."""
+
+    def fits(path: str) -> bool:
+        names = _NAME.findall(path)
+        remaining = iter(names)
+        return names[-1:] == wanted[-1:] and all(name in remaining for name in wanted)
+
+    return list(filter(fits, paths))
 
 
 def _has_value(field: Field, value: str) -> bool:
     if isinstance(field.value, bytes):
-        return bool(value) and field.value.hex().startswith(value.partition("...")[0])
-    return value in (words(field, None), str(field.value) if isinstance(field.value, int) else None)
+        digits = value.rpartition(" ")[2].removesuffix("...")  # a long value is given in part
+        return bool(digits) and digits in field.value.hex()
+    if isinstance(field.value, int):
+        return value == str(int(field.value))
+    return value == words(field, None)
+
+
+def _outermost(paths: list[list[str]]) -> list[str]:
+    """The shortest path. Of several as short, such as a list's items, it is what holds them."""
+    if not paths:
+        return []
+    depth = min(map(len, paths))
+    first, *others = (path for path in paths if len(path) == depth)
+    while any(other[: len(first)] != first for other in others):
+        first = first[:-1]
+    return first
 
 
 def _positions(fields: list[Any], names: list[str]) -> list[int]:

@@ -24,8 +24,18 @@ def outline_of(steps: Iterable[Record]) -> Record:
         last.append(_step(step))
         if "tree" in step:
             trees[step["index"]] = _tree(step)
+        elif described := _described_tree(step):
+            trees[step["index"]] = described
     used = {index for step in last for index in (step["index"], step.get("tree_from"))}
     return {"steps": list(last), "trees": {i: tree for i, tree in trees.items() if i in used}}
+
+
+def _described_tree(step: Record) -> Record | None:
+    """The tree of a commit or a Welcome that the step got no further with."""
+    for name, packet in step.get("at_issue", {}).items():
+        if "tree" in packet:
+            return _tree(packet) | {"packet": "Welcome" if name == "welcome" else name}
+    return None
 
 
 def _tree(step: Record) -> Record:

@@ -55,6 +55,7 @@ def _commit(state: RunState, step: Step, by_value: Sequence[pb.ProposalDescripti
     )
     state.given[step.actor].update(covers)
     state.made[-1].covers = tuple(covers)
+    state.pending[step.actor] = step.index
     state.output("commit", response.commit)
     output_welcome(state, step, response)
 
@@ -78,6 +79,8 @@ def merge(state: RunState, actor: str, rpc: Rpc, expected: Expected | None = Non
 
 
 def handle_pending_commit(state: RunState, step: Step) -> None:
+    if step.actor in state.pending:
+        state.inputs["commit"] = state.pending[step.actor]
     merge(state, step.actor, rpcs.HANDLE_PENDING_COMMIT, step.expect.outcome)
 
 

@@ -14,6 +14,8 @@ from mls_driver.script.model import Extension, Step
 from mls_driver.transcript.records import UNKNOWN
 from mls_driver.verdict.evidence import Expected
 
+_TAKEN_ONE_AT_A_TIME = ("commit", "welcome", "ciphertext")
+
 
 @dataclass
 class Made:
@@ -38,14 +40,17 @@ class RunState:
         # Of each actor, in its present epoch
         self.proposed: dict[str, list[bytes]] = defaultdict(list)
         self.given: dict[str, set[bytes]] = defaultdict(set)  # to commit
+        self.pending: dict[str, int] = {}  # the step of its last commit
         # Of the present step
         self.outputs: dict[str, Any] = {}
+        self.inputs: dict[str, int] = {}  # the earlier step that made each packet that it takes
         self.subject = ""  # the actor whose state its expectations describe
         self.committed: EpochView | None = None  # the epoch that its commit began
 
     def begin(self, step: Step) -> None:
         self.made.append(Made())
         self.outputs, self.subject, self.committed = {}, step.actor, None
+        self.inputs = {}
 
     def call(self, actor: str, rpc: Rpc, request: Any, expected: Expected | None = None) -> Any:
         response = self.caller.call(actor, rpc, request, expected)
@@ -83,6 +88,8 @@ class RunState:
 
     def packet(self, index: int | None, name: str) -> bytes:
         assert index is not None  # the script was checked
+        if name in _TAKEN_ONE_AT_A_TIME and index < len(self.made) - 1:
+            self.inputs[name] = index
         return self.made[index].packets.get(name, b"")
 
     def psk(self, index: int) -> pb.PreSharedKey:

@@ -86,13 +86,13 @@ function faultView(fault) {
   ];
 }
 
-function runEvidence(run, { step, parts, padding }) {
-  const unmarked = isFailing(run) && run.field && !parts.some((part) => part.marked);
+/** `part` is a run's result, or another problem that the run showed. */
+function runEvidence(part, { step, parts }) {
+  const unmarked = isFailing(part) && part.field && !parts.some((packet) => packet.marked);
   return [
-    html("h3", {}, `The packet at issue, from step ${step}`),
-    unmarked && note(`Nothing is marked, because ${run.field} is not a field that shows in it.`),
-    Number.isInteger(padding) && note(`It has ${plural(padding, "byte")} of padding.`),
-    parts.map((part, position) => packetView(part, position === 0)),
+    html("h3", {}, "The packet at issue", step !== null && `, made at step ${step}`),
+    unmarked && note(`Nothing is marked, because ${part.field} is not a field that shows in it.`),
+    parts.map((packet, position) => packetView(packet, position === 0)),
   ];
 }
 
@@ -101,36 +101,48 @@ function faultEvidence({ pairs }) {
   return [html("h3", {}, "What was sent"), views];
 }
 
-async function drawEvidence(node, item) {
+/** Fills `node` for the case's part at this position. A fault has one packet for all its parts. */
+async function drawEvidence(node, item, position) {
   const evidence = await detailOf(item, "evidence");
-  if (evidence) {
-    replace(node, isFault(item) ? faultEvidence(evidence) : runEvidence(item, evidence));
-  } else if (item.blobs.evidence === LEFT_OUT) {
+  if (item.blobs.evidence === LEFT_OUT) {
     replace(node, note("The packet is left out, to keep the page small."));
+  } else if (isFault(item)) {
+    replace(node, evidence && faultEvidence(evidence));
+  } else if (evidence?.[position]) {
+    replace(node, runEvidence(partsOf(item)[position], evidence[position]));
   }
 }
 
-/** Adds the case to `node`. `finding` is the one that the reader came from, if any. */
+function findingLink(id, item) {
+  const { title, cases } = findingsById.get(id);
+  const opened = link({ ...CLOSED, finding: id, case: item.key }, {}, clip(shortHex(title), 160));
+  return html("div", {}, opened, ` · ${plural(cases.length, "case")}`);
+}
+
+/** Adds the case to `node`. What it shows of `finding`, if the reader came from one, goes first. */
 function drawCase(node, item, finding) {
-  const view = (part) => (isFault(item) ? faultView({ ...item, ...part }) : resultView(part));
-  const others = (item.others ?? []).map((part) => [
-    html("h3", {}, "Also in this case"),
-    view(part),
-  ]);
-  const related = (item.findings ?? []).filter((id) => id !== finding?.id).map(findingLink);
-  function findingLink(id) {
-    const { title, cases } = findingsById.get(id);
-    const opened = { ...CLOSED, finding: id, case: item.key };
-    const text = clip(shortHex(title), 160);
-    return html("div", {}, link(opened, {}, text), ` · ${plural(cases.length, "case")}`);
+  const parts = partsOf(item);
+  const first = Math.max(item.findingOfPart?.indexOf(finding?.id) ?? 0, 0);
+  const order = unique([first, ...parts.keys()]);
+  const related = (item.findings ?? []).filter((id) => id !== finding?.id);
+  const links = related.map((id) => findingLink(id, item));
+  for (const position of order) {
+    const part = parts[position];
+    const evidence = html("div", { class: "evidence" });
+    fill(node, {}, [
+      position !== first && html("h3", { class: "also" }, "Also in this case"),
+      isFault(item) ? faultView({ ...item, ...part }) : resultView(part),
+      position === first &&
+        facts([
+          [finding ? "Also shows" : "Part of", links],
+          ["Rerun", commandView(item.rerun)],
+        ]),
+      evidence,
+    ]);
+    if (position === first || !isFault(item)) drawEvidence(evidence, item, position);
   }
-  const evidence = html("div", { class: "evidence" });
+  if (isFault(item)) return;
   const steps = html("div", { class: "steps" });
-  const where = facts([
-    ["Part of", related],
-    ["Rerun", commandView(item.rerun)],
-  ]);
-  fill(node, {}, [view(item), where, evidence, others, steps]);
-  drawEvidence(evidence, item);
-  if (!isFault(item)) drawSteps(steps, item);
+  node.append(steps);
+  drawSteps(steps, item, parts[first].step);
 }

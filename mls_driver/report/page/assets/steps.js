@@ -110,7 +110,7 @@ function stepView(outline, step, packets) {
 }
 
 /** Fills `node`, which must be on the page, since the diagram is scrolled to the chosen step. */
-async function drawSteps(node, run) {
+async function drawSteps(node, run, stepAtIssue) {
   const [outline, packets] = await Promise.all([
     detailOf(run, "outline"),
     detailOf(run, "packets"),
@@ -135,7 +135,7 @@ async function drawSteps(node, run) {
   replace(node, html("div", {}, html("h3", {}, title), diagram), aside);
   const at = (index) => steps.find((step) => String(step.index) === String(index));
   const lastTree = run.verdict === "pass" && steps.findLast((step) => step.index in outline.trees);
-  show(at(place.get("step")) || at(run.step) || lastTree || steps.at(-1));
+  show(at(place.get("step")) || at(stepAtIssue) || lastTree || steps.at(-1));
   const chosen = diagram.querySelector("[aria-pressed=true]");
   const refused = chosen.querySelector(".refused") ?? chosen;
   const below = refused.getBoundingClientRect().bottom - diagram.getBoundingClientRect().bottom;

@@ -61,22 +61,28 @@ function captionedTree(caption, tree, ringed) {
   return html("figure", {}, html("figcaption", {}, caption), figure);
 }
 
+/** The step that holds the tree which `step` led to. Of those that share a commit, only one does. */
+function holderOfTree({ steps, trees }, step) {
+  if (step.index in trees) return step;
+  const commit = step.inputs?.commit ?? step.index;
+  const sharesCommit = (other) => (other.inputs?.commit ?? other.index) === commit;
+  return steps.find((other) => other.index in trees && sharesCommit(other));
+}
+
 /** The tree that a step started from, and the one that it led to, as far as they were recorded. */
-function treesView({ steps, trees }, step) {
-  // The tree of a commit that stays pending is recorded when a member enters its epoch.
-  const enters = (later) => later.inputs?.commit === step.index && later.index in trees;
-  const source = step.index in trees ? step : steps.find(enters);
-  const [before, after] = [trees[step.tree_from], trees[source?.index]];
+function treesView(outline, step) {
+  const holder = holderOfTree(outline, step);
+  const [before, after] = [outline.trees[step.tree_from], outline.trees[holder?.index]];
   if (!before && !after) return null;
-  const merged =
-    source === step ? "After this step" : `After this commit, at step ${source?.index}`;
+  let afterTitle = holder === step ? "After this step" : "After this commit";
+  if (after?.packet) afterTitle = `As the ${after.packet} at issue would have it`;
   return [
     html("h4", {}, "Ratchet tree"),
     html(
       "div",
       { class: "trees" },
       before && captionedTree(after ? "Before this step" : "As this step found it", before, false),
-      after && captionedTree(merged, after, true),
+      after && captionedTree(afterTitle, after, true),
     ),
     note(
       after?.changed && "A ring marks a node that changed or has a new key. ",
