@@ -1,21 +1,38 @@
 """Which trials a job makes. No seed bears on it, so that a baseline holds for every seed."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import product
 from zlib import crc32
 
+from mls_driver.faults.catalogue import FAULTS
 from mls_driver.faults.fault import Fault
 from mls_driver.faults.session import Setting
 from mls_driver.mls.suites import ALL_SUITES
 
 HANDSHAKES = ("public", "private")
 # A trial takes several times as long in the other suites, which get a smaller share.
-_QUICK_SUITES, _QUICK_SHARE = (1, 2, 3), 8
+_QUICK_SUITES, _QUICK_SHARE = (1, 3), 24
+
+
+@cache
+def _usual() -> frozenset[str]:
+    """All of a main route's faults, and on any other route the first for each rule.
+
+    A route that shares its code with a main one can differ from it only by leaving a check out.
+    """
+    firsts: dict[object, Fault] = {}
+    for fault in FAULTS.values():
+        if fault.via.main or not fault.situation:
+            whole = fault.via.main or fault.via.own_code
+            firsts.setdefault(fault if whole else (fault.route, fault.rule, fault.level), fault)
+            firsts.setdefault(fault.declared, fault)
+    return frozenset(fault.id for fault in firsts.values())
 
 
 def chosen(faults: Iterable[Fault], thorough: bool = False) -> list[Fault]:
-    """Every defect on every route and, unless `thorough`, its situations only on main routes."""
-    return [fault for fault in faults if thorough or not fault.situation or fault.via.main]
+    """Every defect, every pair of a rule and a route, and the situations of the main routes."""
+    return [fault for fault in faults if thorough or fault.id in _usual()]
 
 
 def modes(fault: Fault, handshakes: Sequence[str] = HANDSHAKES) -> list[str]:
@@ -45,12 +62,21 @@ def settings(
         return []
     plain_on_main = fault.via.main and not fault.situation
     turn = crc32(f"{fault.route}/{fault.situation}".encode())
-    mode = framings[turn // 1000 % len(framings)]
     shares = [s for s in suites for _ in range(_QUICK_SHARE if s in _QUICK_SUITES else 1)]
     suite = suites[0] if plain_on_main else shares[turn % len(shares)]
-    # A defect in the framing meets different code in each mode, on any route.
-    both = thorough or plain_on_main or (fault.defect.startswith("framing") and not fault.situation)
+    # The plain fault on a main route is public, and its situations are mostly private.
+    mode = framings[0] if plain_on_main else framings[-1 if turn >> 16 & 3 else 0]
+    # A defect in the framing meets other code in each mode.
+    both = thorough or (plain_on_main and fault.defect.startswith(("framing", "encoding")))
     pairs = [(suite, each) for each in (framings if both else [mode])]
     if not fault.situation and (thorough or (fault.every_suite and fault.via.main)):
-        pairs += product(suites, [mode])
+        pairs += product(suites if thorough else _one_of_each_kind(suites), [mode])
     return [Setting(*pair) for pair in dict.fromkeys(pairs)]
+
+
+def _one_of_each_kind(suites: Sequence[int]) -> Iterable[int]:
+    """Leaves out a suite that has the keys and signatures of an earlier one."""
+    kinds: dict[object, int] = {}
+    for number in suites:
+        kinds.setdefault((ALL_SUITES[number].kem, ALL_SUITES[number].signature), number)
+    return kinds.values()

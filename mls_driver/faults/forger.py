@@ -319,7 +319,9 @@ class Forger:
             return self.packet(self.epochs[-1].protect(self.env(edits), signed)[1], edits)
         seen: dict[str, Any] = {"private_content": None, "sender_data": None}
         env = self.env(edits, "reuse guard", seen)
-        if "ratchet" in edits:
+        if "ratchet" in edits:  # a receiver that tries the proper key may spend it
+            spent, _ = self.epochs[-1].protect(self.env(purpose="unsent"), signed)
+            self.epochs = (*self.epochs[:-1], spent)
             keys = _OneRatchet(self.suite, self.secrets.encryption_secret, self.state.tree.n_leaves)
             proper = signed.content.sender.leaf_index, signed.content.content_type
             keys.ratchet = self.edited(edits, "ratchet", proper)

@@ -90,9 +90,9 @@ BY_SIGNER = Route("by-signer", "In a commit of an external sender's proposals",
                   _RECEIVER_OF_EXTERNAL, _listing(_by_signer), (SPARSE, AMID))
 BY_JOINER = Route("by-joiner", "In an external commit", ExternalCommit(),
                   _listing(lambda item: item, items.external_init), (SPARSE, OWN_COMMIT),
-                  prefix="external-commit")
+                  own_code=True, prefix="external-commit")
 TO_COMMIT = Route("to-commit", "In the proposals that the client is to commit", _COMMITTER,
-                  _listing(items.sent), _OF_COMMITTER, main=True)
+                  _listing(items.sent), _OF_COMMITTER, own_code=True)
 TO_COMMIT_SIGNERS = Route("to-commit-signers", "In an external sender's proposals that the client "
                           "is to commit", _COMMITTER_OF_EXTERNAL, _listing(_by_signer), (AMID,))
 ASKED = Route("asked", "In a request for a commit by value", Adding(), dict, _OF_COMMITTER)
@@ -156,7 +156,7 @@ PARTIAL_COMMIT = Route("partial-commit", "In a commit with no path",
                        Commit(proposals=[items.psk()]))
 REINIT_COMMIT = Route("reinit-commit", "In a commit of a ReInit", Commit(proposals=[_REINIT]))
 EXTERNAL_COMMIT = Route("external-commit", "In an external commit", ExternalCommit(), dict,
-                        (SPARSE, OWN_COMMIT, PENDING))
+                        (SPARSE, OWN_COMMIT, PENDING), own_code=True)
 MESSAGE = Route("message", "In an application message", Message(), dict,
                 (SPARSE, OWN_COMMIT, LATE, OVERTAKEN), main=True)
 
@@ -171,7 +171,8 @@ REMOVING_PATH = Route("removing-path", "In the path of a commit with a Remove an
 REINIT_PATH = Route("reinit-path", "In the path of a ReInit's commit",
                     Commit(proposals=[_REINIT], path=True), checks=(76,))
 JOINER_PATH = Route("external-path", "In an external commit's path",
-                    ExternalCommit(seats=FAR_JOINER_SEATS), dict, (SPARSE, OWN_COMMIT), (76,))
+                    ExternalCommit(seats=FAR_JOINER_SEATS), dict, (SPARSE, OWN_COMMIT), (76,),
+                    own_code=True)
 
 JOINER_LEAF = replace(JOINER_PATH, prefix="external-commit")
 
@@ -238,7 +239,7 @@ RECEIVED_ADDS = (
     _adding_itself("new-member-add", "In a would-be member's Add", _RECEIVER_OF_NEW),
 )
 ADDS_TO_COMMIT = (
-    _adding("committer-add", "In an Add that the client is to commit", TO_COMMIT, main=False),
+    _adding("committer-add", "In an Add that the client is to commit", TO_COMMIT),
     _adding_itself("committer-new-member-add", "In a would-be member's Add that the client is to "
                    "commit", _COMMITTER_OF_NEW),
 )
@@ -268,7 +269,8 @@ UPDATES = (UPDATE, _updating("committer-others-update", "In an Update that the c
 WELCOME = Route("welcome", "In a Welcome", Joining(), dict, _OF_TREE, main=True)
 REINIT = Route("reinit", "In the Welcome after a ReInit", Reinitializing(), dict, _OF_TREE)
 BRANCH = Route("branch", "In the Welcome to a branch", Branching(), dict, _OF_TREE)
-GROUP_INFO = Route("group-info", "In a GroupInfo to join from", JoiningExternally(), dict, _OF_TREE)
+GROUP_INFO = Route("group-info", "In a GroupInfo to join from", JoiningExternally(), dict, _OF_TREE,
+                   own_code=True)
 NEW_MEMBER_INFO = Route("new-member-info", "In a would-be member's GroupInfo", ProposingItself(),
                         at_most=_NOT_JOINING)
 SIGNER_INFO = Route("signer-info", "In an external sender's GroupInfo", Signing(),
