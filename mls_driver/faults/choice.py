@@ -8,11 +8,12 @@ from zlib import crc32
 from mls_driver.faults.catalogue import FAULTS
 from mls_driver.faults.fault import Fault
 from mls_driver.faults.session import Setting
+from mls_driver.mls.numbering import Numbering
 from mls_driver.mls.suites import ALL_SUITES
 
 HANDSHAKES = ("public", "private")
 # A trial takes several times as long in the other suites, which get a smaller share.
-_QUICK_SUITES, _QUICK_SHARE = (1, 3), 24
+_QUICK_SUITES, _QUICK_SHARE = (1, 2, 3), 16
 
 
 @cache
@@ -42,9 +43,12 @@ def modes(fault: Fault, handshakes: Sequence[str] = HANDSHAKES) -> list[str]:
     return fitting if recipe.framed else fitting[:1]
 
 
-def fitting_suites(fault: Fault, suites: Sequence[int]) -> list[int]:
+def fitting_suites(
+    fault: Fault, suites: Sequence[int], numbering: Numbering = ALL_SUITES
+) -> list[int]:
+    """Those in which the fault can be made. `numbering` is the client's."""
     fits = fault.declared.suites
-    return [s for s in suites if s in ALL_SUITES and (fits is None or fits(ALL_SUITES[s]))]
+    return [s for s in suites if s in numbering and (fits is None or fits(numbering[s]))]
 
 
 def settings(
@@ -52,12 +56,13 @@ def settings(
     suites: Sequence[int],
     handshakes: Sequence[str] = HANDSHAKES,
     thorough: bool = False,
+    numbering: Numbering = ALL_SUITES,
 ) -> list[Setting]:
     """A check is the same code in every suite, so most faults take one, and the suites take turns.
 
     Faults on one route and in one situation take the same, so that they can share their control.
     """
-    suites, framings = fitting_suites(fault, suites), modes(fault, handshakes)
+    suites, framings = fitting_suites(fault, suites, numbering), modes(fault, handshakes)
     if not suites or not framings:
         return []
     plain_on_main = fault.via.main and not fault.situation
@@ -70,13 +75,13 @@ def settings(
     both = thorough or (plain_on_main and fault.defect.startswith(("framing", "encoding")))
     pairs = [(suite, each) for each in (framings if both else [mode])]
     if not fault.situation and (thorough or (fault.every_suite and fault.via.main)):
-        pairs += product(suites if thorough else _one_of_each_kind(suites), [mode])
+        pairs += product(suites if thorough else _one_of_each_kind(suites, numbering), [mode])
     return [Setting(*pair) for pair in dict.fromkeys(pairs)]
 
 
-def _one_of_each_kind(suites: Sequence[int]) -> Iterable[int]:
+def _one_of_each_kind(suites: Sequence[int], numbering: Numbering) -> Iterable[int]:
     """Leaves out a suite that has the keys and signatures of an earlier one."""
     kinds: dict[object, int] = {}
     for number in suites:
-        kinds.setdefault((ALL_SUITES[number].kem, ALL_SUITES[number].signature), number)
+        kinds.setdefault((numbering[number].kem, numbering[number].signature), number)
     return kinds.values()

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from mls_driver.faults.recipes import Recipe
 from mls_driver.mls.rules import Level, Rule
+from mls_driver.mls.suites import CipherSuite
 
 Kind = Literal["delivery", "encoding", "signed", "valid"]
 Changes = Mapping[str, Any]
@@ -108,7 +109,7 @@ class Defect:
     base: Base
     changes: Changes
     every_suite: bool  # it turns on the encoding of a key or a signature
-    suites: Callable[[Any], bool] | None  # tells the only cipher suites in which it can be made
+    suites: Callable[[CipherSuite], bool] | None  # if it can be made only in some
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +119,7 @@ class Fault:
     via: Route
     grade: Grade
     varied: Situation | None = None
+    first: bool = False  # of its defect's faults
 
     @property
     def defect(self) -> str:
@@ -213,7 +215,7 @@ class Topic:
         ids: Mapping[Route, str] | None = None,
         fixed: bool = False,
         every_suite: bool = False,
-        suites: Callable[[Any], bool] | None = None,
+        suites: Callable[[CipherSuite], bool] | None = None,
         **changes: Any,
     ) -> Base:
         """Returns the changed message, for a valid one to serve as the twin of further defects.
@@ -230,7 +232,7 @@ class Topic:
             graded = exceptions.get(route) or _on_route(kind, grade, route)
             usual = f"{prefix}-{name}" if prefix else name
             plain = Fault(ids.get(route, usual) if ids else usual, defect, route, graded)
-            self.faults.append(plain)
+            self.faults.append(replace(plain, first=True) if route is routes[0] else plain)
             for situation in () if fixed else route.situations:
                 if self._bears_on(situation, defect):
                     varied = replace(

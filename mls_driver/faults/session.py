@@ -19,7 +19,7 @@ from mls_driver.mls.leaves import FOREVER
 from mls_driver.mls.nodes import Lifetime
 from mls_driver.mls.policy import Stuck, Violation
 from mls_driver.mls.registry import ProposalType, SenderType
-from mls_driver.mls.suites import ALL_SUITES, CipherSuite
+from mls_driver.mls.suites import SUITES
 from mls_driver.verdict import evidence as seen
 from mls_driver.verdict.evidence import Evidence, Expected
 from mls_driver.verdict.obligation import Ability, Demand, Duty, Obligation, Role
@@ -45,10 +45,6 @@ class _Avoided(Exception):
 
 # A call that fails or is not made, or a reply that is not what valid traffic leads to.
 TROUBLE = (CallError, Disagreement, Inapplicable, Violation, Stuck, CryptoError, _Avoided)
-
-
-def suite_of(client: Client, number: int) -> CipherSuite | None:
-    return ALL_SUITES.get(number)
 
 
 def _lifetime(client: Client) -> Lifetime:
@@ -137,8 +133,9 @@ def open_session(client: Client, recipe: Recipe, setting: Setting, name: str) ->
     seed = f"{name}/{setting.suite}/{setting.handshake}".encode()
     draw = Random(seed).randbytes if client.in_process else os.urandom
     token, lifetime = b"-" + draw(8).hex().encode(), _lifetime(client)
-    private, suite = setting.handshake == "private", suite_of(client, setting.suite)
-    assert suite is not None
+    private, suite = setting.handshake == "private", client.numbering[setting.suite]
+    if suite.id not in SUITES:
+        client = client.adopting({**SUITES, suite.id: suite})
 
     def new_forger(recipe: Recipe) -> Forger:
         wire_format = PRIVATE if private else PUBLIC

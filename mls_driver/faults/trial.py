@@ -11,7 +11,7 @@ from mls_driver.clients.base import Client
 from mls_driver.faults.details import details
 from mls_driver.faults.fault import Fault
 from mls_driver.faults.recipes import Commit, Offer, Recipe
-from mls_driver.faults.session import TROUBLE, Session, Setting, open_session, suite_of
+from mls_driver.faults.session import TROUBLE, Session, Setting, open_session
 from mls_driver.faults.subject import Disagreement, Reply, expect_agreement
 from mls_driver.mls.policy import Violation
 from mls_driver.mls.rules import Level
@@ -61,12 +61,12 @@ class Bench:
 
     def usable_suites(self, suites: Sequence[int]) -> list[int]:
         """Those in which it follows a plain commit, or all of them if there is no such suite."""
-        known = [suite for suite in suites if suite_of(self.client, suite)]
+        known = [suite for suite in suites if suite in self.client.numbering]
         usable = [s for s in known if not self._control(_PLAINEST, Setting(s, "public"))]
         return usable or known
 
     def run(self, fault: Fault, setting: Setting) -> Result:
-        suite, fits = suite_of(self.client, setting.suite), fault.declared.suites
+        suite, fits = self.client.numbering.get(setting.suite), fault.declared.suites
         if suite is None or (fits and not fits(suite)):
             result = Result("skip", "skip", "the fault cannot be made in this cipher suite")
         elif blocked := self._control(fault.control, setting):
@@ -85,17 +85,12 @@ class Bench:
         if (control, setting) in self._controls:
             return self._controls[control, setting]
         with open_session(self.client, control, setting, f"{self._seed}/control") as session:
-            trouble, delivered = None, False
+            trouble = None
             try:
-                offer = session.offer()
-                expect_agreement(offer.deliver(), "the valid message")
-                delivered = True
-                offer.after_acceptance(True)
+                expect_agreement(session.offer().deliver(), "the valid message")
             except TROUBLE as error:
                 trouble = _in_valid_traffic(session, error, "the fault's twin")
-        result = None
-        if trouble and not (delivered and isinstance(trouble, _NOT_TRIED)):
-            result = self._blocked(trouble, "the control failed")
+        result = self._blocked(trouble, "the control failed") if trouble else None
         if result is None or result.verdict in ("unsupported", "skip"):
             self._controls[control, setting] = result
         return result
@@ -117,7 +112,7 @@ class Bench:
         result = self._result(_outcome(first), [first])
         if trouble:
             result = self._weigh(fault, setting, first, result, trouble)
-        in_full = self._rpc or result.outcome not in (fault.expected, "unsupported")
+        in_full = self._rpc or fault.first or result.outcome not in (fault.expected, "unsupported")
         packet, more = details(fault, session, offer, in_full, self._rpc)
         return replace(result, packet=packet, details=more)
 
@@ -157,22 +152,28 @@ class Bench:
         if isinstance(trouble, _NOT_TRIED):
             note = f"whether the group still works is unknown, as it lacks {trouble.rpc}"
             return replace(result, message="; ".join(filter(None, (result.message, note))))
-        if result.outcome == "rejected":  # what follows acceptance has worked in the control
-            name = f"{self._seed}/{fault.id}"
-            with open_session(self.client, fault.recipe, setting, name) as session:
-                try:
-                    session.offer().after_refusal()
-                except TROUBLE as error:
-                    anyway = _in_valid_traffic(session, error, "ordinary traffic")
-                else:
-                    anyway = None
-            if anyway:
-                blocked = self._blocked(anyway, "the traffic that follows fails with no fault too")
-                return result if blocked.verdict == "unsupported" else blocked
+        if anyway := self._without_fault(fault, setting, result.outcome == "accepted"):
+            blocked = self._blocked(anyway, "the traffic that follows fails with no fault too")
+            return result if blocked.verdict == "unsupported" else blocked
         said = trouble.said if isinstance(trouble, seen.Refused) else ""
         harm = f"{trouble.rpc}: {said}" if said else self._result("damaged", [trouble]).message
         lost = seen.LostGroup(actor=trouble.actor, rpc=first.rpc, message=f"{when}: {harm}")
         return replace(self._result("damaged", [lost]), said=said)
+
+    def _without_fault(self, fault: Fault, setting: Setting, accepted: bool) -> Evidence | None:
+        """What goes wrong in that traffic after the twin, or after no message at all."""
+        recipe = fault.control if accepted else fault.recipe
+        with open_session(self.client, recipe, setting, f"{self._seed}/{fault.id}") as session:
+            try:
+                offer = session.offer()
+                if accepted:
+                    expect_agreement(offer.deliver(), "the valid message")
+                    offer.after_acceptance(fault.kind == "valid")
+                else:
+                    offer.after_refusal()
+            except TROUBLE as error:
+                return _in_valid_traffic(session, error, "ordinary traffic")
+        return None
 
     def _blocked(self, trouble: Evidence, when: str) -> Result:
         """Valid traffic went wrong, so the fault shows nothing."""

@@ -3,6 +3,7 @@
 from mls_driver.faults import items
 from mls_driver.faults.catalogue import routes as via
 from mls_driver.faults.catalogue.leaves import WITH_EXTENSION
+from mls_driver.faults.catalogue.proposals import WITH_REQUIRED
 from mls_driver.faults.edits import (
     UNKNOWN,
     alter,
@@ -40,7 +41,6 @@ _EVERY_PACKET = (
     *via.INFOS,
 )
 _REQUIRING = items.extensions(items.required())
-_WITH_REQUIRED = base(proposals=[_REQUIRING])
 _EXTENSION_LISTS = (*via.FROM_MEMBERS, via.ASKED, via.ASKED_TO_PROPOSE)
 
 
@@ -85,15 +85,15 @@ encoding("path-secret-presence", rules.PRESENCE, 1, "the presence byte of the pa
 encoding("node-presence", rules.PRESENCE, 1, "the presence byte of a tree node is 2", via.INFOS,
          _PRESENCE, encoded_tree=alter("", _first_node_present_twice))
 encoding("tree-trailing-byte", rules.TRAILING_BYTES, (), "the tree has one byte more", via.INFOS,
-         _TRAILING, encoded_tree=alter("", lengthen))
+         _TRAILING, fixed=True, encoded_tree=alter("", lengthen))
 
 encoding("extensions-trailing-byte", rules.TRAILING_BYTES, (),
          "a new required_capabilities has one byte more", _EXTENSION_LISTS, _TRAILING,
-         on=_WITH_REQUIRED, fixed=True,
+         on=WITH_REQUIRED, fixed=True,
          proposals=[items.edited(_REQUIRING, alter("extensions.0.extension_data", lengthen))])
 encoding("extensions-truncated", rules.SYNTAX, 51,
          "a new required_capabilities lacks its last byte", _EXTENSION_LISTS, _UNREADABLE,
-         on=_WITH_REQUIRED, fixed=True,
+         on=WITH_REQUIRED, fixed=True,
          proposals=[items.edited(_REQUIRING, alter("extensions.0.extension_data", shorten))])
 
 for size in (63, 64, 16383, 16384):

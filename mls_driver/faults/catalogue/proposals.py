@@ -21,6 +21,7 @@ from mls_driver.faults.items import (
     edited,
     extensions,
     external_init,
+    external_senders,
     psk,
     reinit,
     remove,
@@ -29,13 +30,14 @@ from mls_driver.faults.items import (
     requiring_optional,
     resumption,
     sent,
+    signer,
     unknown_type,
     update,
 )
 from mls_driver.faults.recipes import Commit
 from mls_driver.mls import rules
 from mls_driver.mls.messages import Commit as CommitStruct
-from mls_driver.mls.messages import ExternalInit, ProposalOrRef, Remove
+from mls_driver.mls.messages import ExternalInit, Proposal, ProposalOrRef, Remove
 from mls_driver.mls.nodes import Extension
 from mls_driver.mls.registry import (
     CredentialType,
@@ -57,7 +59,7 @@ _CURRENT_PSK = resumption(ResumptionPSKUsage.APPLICATION)
 _REMOVE, _ADD = base(proposals=[remove(CAT)]), base(proposals=[add()])
 _UPDATE, _PSK = base(proposals=[sent(update())]), base(proposals=[psk()])
 _RESUMPTION = base(proposals=[_CURRENT_PSK], demands=[Demand(Ability.OLD_RESUMPTION_PSK, (0,))])
-_REQUIRED, _NO_EXTENSIONS = base(proposals=[extensions(required())]), base(proposals=[extensions()])
+_NO_EXTENSIONS = base(proposals=[extensions()])
 _TWO_REMOVES = base(proposals=[remove(CAT), remove(EVE)])
 _TWO_ADDS = base(proposals=[add_usual(FAY), add(GUS)])
 _NOTHING = base(proposals=[])
@@ -80,12 +82,17 @@ def _another_init(forger: Forger) -> ExternalInit:
     return ExternalInit(forger.suite.kem.encap(forger.fresh_key(), forger.random("init"))[1])
 
 
-def _with_old_init_secret(forger: Forger) -> object:
+def _set_signer(forger: Forger) -> Proposal:
+    return extensions(external_senders(signer(forger)))(forger)
+
+
+def _with_old_init_secret(forger: Forger) -> Proposal:
     proposal = external_init(forger)
     forger.init_secret = b""
     return proposal
 
 
+_WITH_SIGNER = base(proposals=[_set_signer])
 _STATELESS = (rules.PSK_NONCE, rules.PSK_REINIT, rules.PSK_BRANCH, rules.PSK_TWICE)
 TOPIC = Topic("proposal", (*_STATELESS, rules.EXTENSIONS_TWICE, rules.MEMBER_EXTERNAL_INIT))
 encoding, signed, valid = TOPIC.encoding, TOPIC.signed, TOPIC.valid
@@ -150,17 +157,20 @@ for name, listed in (("with-add", [sent(reinit()), add()]), ("after-psk", [psk()
            _LIST, on=base(proposals=[sent(reinit())]), fixed=True, proposals=listed)
 
 # Group extensions
+WITH_REQUIRED = valid("required-basic", rules.NEW_REQUIRED, 51,
+                      "the group is to require the basic credential type", (via.BY_VALUE,),
+                      on=_NO_EXTENSIONS, fixed=True, proposals=[extensions(required())])
 for kind, types, what in (("extension", (UNKNOWN,), "an extension type that no member supports"),
                           ("proposal", (UNKNOWN,), "a proposal type that no member supports"),
                           ("credential", (CredentialType.X509,),
                            "X.509, which some do not support")):
     signed(f"required-{kind}", rules.NEW_REQUIRED, (51, 52), f"the group is to require {what}",
-           _ANY, _SINGLE, on=_REQUIRED, fixed=kind != "extension",
+           _ANY, _SINGLE, on=WITH_REQUIRED, fixed=kind != "extension",
            proposals=[extensions(required(**{f"{kind}_types": types}))])
 valid("required-defaults", rules.NEW_REQUIRED, 51, "the group is to require default types",
       (via.BY_VALUE,),
       may("Section 11.1 takes them as supported, and 7.3 wants each listed.", "11.1"),
-      on=_REQUIRED, fixed=True,
+      on=WITH_REQUIRED, fixed=True,
       proposals=[extensions(required(extension_types=(ExtensionType.RATCHET_TREE,),
                                      proposal_types=(ProposalType.ADD,)))])
 _BEN_UNLISTS = [Commit(proposals=[sent(update(leaf_node=unlisting))])]
@@ -196,14 +206,14 @@ _SETTING = (*via.FROM_MEMBERS, via.ASKED, via.ASKED_TO_PROPOSE, via.ASKED_AS_SIG
 signed("extensions-grease", rules.GROUP_GREASE, 115, "a new group extension is GREASE", _SETTING,
        _SUPPORT, on=_NO_EXTENSIONS, fixed=True, proposals=[extensions(Extension(GREASE, b""))])
 signed("extensions-type-twice", rules.EXTENSION_UNIQUE, 4, "one group extension is set twice",
-       _SETTING, SENDER_ONLY, on=_REQUIRED, fixed=True,
+       _SETTING, SENDER_ONLY, on=WITH_REQUIRED, fixed=True,
        proposals=[extensions(required(), required())])
 signed("extensions-twice", rules.EXTENSIONS_TWICE, 59,
        "there are two identical copies of a GroupContextExtensions", (via.BY_VALUE, via.ASKED),
-       _LIST, on=_REQUIRED, proposals=[extensions(required()), extensions(required())])
+       _LIST, on=_NO_EXTENSIONS, proposals=[extensions(), extensions()])
 signed("extensions-two-distinct", rules.EXTENSIONS_TWICE, 59,
-       "there are two GroupContextExtensions that differ", _ANY, _LIST, on=_REQUIRED,
-       proposals=[extensions(), extensions(required())])
+       "there are two GroupContextExtensions that differ", _ANY, _LIST, on=_WITH_SIGNER,
+       proposals=[extensions(), _set_signer])
 
 # A member's list
 encoding("proposal-unknown-type", rules.PROPOSAL_TYPE, (62, 115),
@@ -294,7 +304,7 @@ signed("same-key", rules.PATH_LEAF_KEY, (34, 68), "the joiner keeps the key of i
        on=_RESYNC, leaf_node=put("encryption_key", key_of(CAT)))
 signed("stays-too", rules.SIGNATURE_KEY_UNIQUE, 35, "a member joins and leaves its old leaf there",
        _JOINER, on=_NOTHING, by=CAT)
-for kind, item in (("add", add(GUS)), ("extensions", extensions(required())),
+for kind, item in (("add", add(GUS)), ("extensions", extensions()),
                    ("update", update(ANA)), ("reinit", reinit())):
     signed(kind, rules.EXTERNAL_PROPOSALS, 69, f"there is a proposal of the type {kind}", _JOINER,
            _EXTERNAL, on=_NOTHING, fixed=True, proposals=[item])
