@@ -41,6 +41,12 @@ def pools(clients: Collection[Client], number: int) -> list[list[str]]:
     return [pool for pool in found if pool]
 
 
+def shared_suites(clients: Collection[Client], asked: Collection[int] | None = None) -> list[int]:
+    """Those on which all of these clients can share a group, of the default ones or of `asked`."""
+    numbers = sorted(default_suites(clients) if asked is None else asked)
+    return [n for n in numbers if any(len(pool) == len(clients) for pool in pools(clients, n))]
+
+
 def shared_numbering(clients: Collection[Client]) -> Numbering:
     """Suites 1 to 7, and each other that all of these clients have under one number."""
     first, *others = [client.numbering for client in clients] or [SUITES]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mls_driver.clients.base import Client
 from mls_driver.clients.spec import BUILTIN, ClientSpec
+from mls_driver.clients.suites import shared_suites
 from mls_driver.errors import InputError
 from mls_driver.explore.play import Player
 from mls_driver.explore.tour import walks
@@ -230,9 +231,8 @@ class _Chooser:
 
     def _suites(self, job: Job, *labels: str) -> list[int]:
         """Those on which these clients can share a group, and that the filters leave."""
-        shared = set.intersection(*(set(self._clients[label].suites) for label in labels))
-        asked = job.suites(self._workload.selection)
-        return sorted(shared if asked is None else shared & asked)
+        clients = [self._clients[label] for label in labels]
+        return shared_suites(clients, job.suites(self._workload.selection))
 
 
 def _unbound(run: Run, reruns: bool) -> Outcome:

@@ -11,6 +11,7 @@ from pathlib import Path
 from random import Random
 
 from mls_driver.clients.base import Client
+from mls_driver.clients.suites import all_suites, default_suites, pools
 from mls_driver.explore.generate import NAMES, Scenarios
 from mls_driver.explore.moves import SIGNER
 from mls_driver.explore.shrink import shrink, up_to
@@ -99,7 +100,7 @@ class Fuzzer(Sink):
         show: Callable[[Shrunk], None],
     ) -> None:
         self.clients, self.handshakes, self.options = clients, handshakes, options
-        offered = {suite for client in clients.values() for suite in client.suites}
+        offered = (all_suites if suites else default_suites)(clients.values())
         shared = {suite for suite in offered if len(self._pool(suite)) > 1}
         self.suites = sorted(offered.intersection(suites) if suites else shared or offered)
         self._show = show
@@ -139,7 +140,7 @@ class Fuzzer(Sink):
         }
 
     def _pool(self, suite: int) -> list[str]:
-        return [label for label, client in self.clients.items() if suite in client.suites]
+        return max(pools(self.clients.values(), suite), key=len)
 
     def _draw(self) -> Iterator[Drawn]:
         scenarios, random = Scenarios(self.options.seed), Random(f"cast/{self.options.seed}")

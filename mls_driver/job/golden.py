@@ -4,6 +4,7 @@ from mls_driver.diff.runs import compare_runs
 from mls_driver.job.perform import Outcome
 from mls_driver.transcript.reader import RecordedRun, Transcript
 from mls_driver.transcript.records import VERDICTS, Record
+from mls_driver.transcript.suites import run_numbering
 
 _CASE = ("script", "suite", "handshake")
 
@@ -26,7 +27,9 @@ class Golden:
         old.result.pop("known", None)
         result = {key: value for key, value in outcome.result.items() if key != "known"}
         new = RecordedRun(outcome.run, outcome.steps, result)
-        if difference := compare_runs(old, new, self._exact).difference:
+        # ML-KEM and ML-DSA take the system's randomness, so no seed repeats their bytes.
+        exact = self._exact and not any(s.post_quantum for s in run_numbering({}, old.run).values())
+        if difference := compare_runs(old, new, exact).difference:
             return self._at(difference.line or old.lines[0], f"{_case(old.run)}: {difference}")
         return ""
 

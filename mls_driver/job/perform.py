@@ -64,6 +64,8 @@ class RunTask(Task[Outcome]):
                         raise Cancelled
                     if record["type"] == "step":
                         outcome.steps.add(record)
+                    elif record["type"] == "run":
+                        outcome.run = record
                     elif record["type"] == "result":
                         outcome.result = record
         except (Cancelled, OSError, MemoryError):

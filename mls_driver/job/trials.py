@@ -9,6 +9,7 @@ from typing import Self
 
 from mls_driver.clients.base import Client
 from mls_driver.clients.spec import ClientSpec
+from mls_driver.clients.suites import default_suites
 from mls_driver.errors import InputError
 from mls_driver.faults import choice, records
 from mls_driver.faults.catalogue import FAULTS
@@ -36,7 +37,8 @@ class Scope:
     handshakes: tuple[str, ...] = choice.HANDSHAKES
 
     def suites_of(self, client: Client) -> list[int]:
-        return [s for s in client.suites if s in (self.suites or [s]) and suite_of(client, s)]
+        wanted = self.suites or default_suites([client])
+        return [s for s in client.numbering if s in wanted and suite_of(client, s)]
 
     def settings(self, fault: Fault, client: Client) -> list[Setting]:
         """A check is the same code in every suite, so most faults take the client's first."""
@@ -50,7 +52,7 @@ class Scope:
         return self.settings(fault, client)
 
     def check(self, clients: Mapping[str, Client]) -> None:
-        usable = {suite for client in clients.values() for suite in Scope().suites_of(client)}
+        usable = {suite for client in clients.values() for suite in client.numbering}
         if any(client.absent for client in clients.values()):
             return
         if missing := sorted(set(self.suites) - usable):

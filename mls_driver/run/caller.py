@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
 from mls_driver.clients.base import Client
+from mls_driver.clients.suites import shared_numbering
 from mls_driver.interface import Exchange, Rpc, pb
 from mls_driver.interface.rpcs import CREATE_GROUP, GROUP_INFO, Change
-from mls_driver.mls.suites import SUITES
 from mls_driver.referee.referee import Purpose, Referee, before_call
 from mls_driver.referee.view import EpochView
 from mls_driver.run.session import Session
@@ -45,7 +45,8 @@ class Caller:
         self.clients = clients  # by actor
         self.session = session
         encodings = {client.label: client.profile.key_encodings for client in clients.values()}
-        self._referee = Referee(facts.labels, SUITES, encodings, checking, lambda: int(time.time()))
+        suites = shared_numbering(set(clients.values()))
+        self._referee = Referee(facts.labels, suites, encodings, checking, lambda: int(time.time()))
         self._facts, self._checking = facts, checking
         self.view = self._referee.view
         self.evidence: list[Evidence] = []

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Literal
 
 from mls_driver.clients.base import Client
+from mls_driver.clients.suites import all_suites, default_suites, pools, shared_suites
 from mls_driver.errors import InputError
 from mls_driver.mls.numbering import show_number
 from mls_driver.run.case import Run
@@ -217,21 +218,22 @@ class Plan:
             job.labels if len(pins) < len(script.actors) else dict.fromkeys(pins.values())
         )
         asked = job.suites(self.selection)
-        offered = {suite for label in involved for suite in self.clients[label].suites}
-        suites = sorted((offered or {1}) if asked is None else asked)
+        clients = [self.clients[label] for label in involved]
+        suites = sorted((default_suites(clients) or {1}) if asked is None else asked)
 
         def skip(suite: int, labels: Sequence[str], reason: str) -> _Cell:
             cast = {a: labels[n % len(labels)] for n, a in enumerate(script.actors)}
             return _Cell(job, script, suite, handshakes[0], labels, cast, assign, 0, reason)
 
         for suite in suites:
-            pool = [label for label in involved if suite in self.clients[label].suites]
-            if pool and set(pins.values()) <= set(pool):
-                for handshake in handshakes:
-                    yield _Cell(job, script, suite, handshake, pool, pins, assign, self.seed)
+            able = pools(clients, suite)
+            for pool in able:
+                if set(pins.values()) <= set(pool):
+                    for handshake in handshakes:
+                        yield _Cell(job, script, suite, handshake, pool, pins, assign, self.seed)
             for label in involved if asked else ():
-                if label not in pool and not self.clients[label].absent:
-                    yield skip(suite, [label], f"{label} does not have suite {suite}")
+                if not any(label in pool for pool in able) and not self.clients[label].absent:
+                    yield skip(suite, [label], f"{label} does not have suite {show_number(suite)}")
         for label in involved if suites else ():
             if absent := self.clients[label].absent:
                 yield skip(suites[0], [label], f"{label} is optional and absent: {absent}")
@@ -246,7 +248,7 @@ class Plan:
         if len(pinned) > 2 and pinned <= set(present):
             groups.append(sorted(pinned))
         for group in groups:
-            if not set.intersection(*(set(self.clients[label].suites) for label in group)):
+            if not shared_suites([self.clients[label] for label in group]):
                 yield group
 
     def _pins(self, job: Job, script: Script) -> dict[str, str]:
@@ -264,7 +266,7 @@ class Plan:
 
 def check_suites(jobs: Sequence[Job], clients: Mapping[str, Client], selection: Selection) -> None:
     """Raises InputError for a suite that is asked for and that no client has."""
-    offered = {suite for client in clients.values() for suite in client.suites}
+    offered = all_suites(clients.values())
     wanted = {*selection.suites, *(suite for job in jobs for suite in job.selection.suites)}
     if (missing := wanted - offered) and not any(client.absent for client in clients.values()):
         have = ", ".join(map(show_number, sorted(offered)))

@@ -55,8 +55,6 @@ OUTPUT_OF = {
 class ClientEntry(TypedDict, total=False):
     name: str
     suites: list[int]
-    numbering: dict[str, dict[str, str]]  # the parts of each suite above 7 that is explained
-    adopts: bool  # it takes the numbering of the other clients in a run
     spec: str
     launch: str
     directory: str
@@ -153,6 +151,7 @@ class RunRecord(TypedDict):
     path: NotRequired[str]
     shorthand: NotRequired[str]
     configuration: NotRequired[str]
+    numbering: NotRequired[dict[str, dict[str, str]]]  # the parts of the suites above 7 in use
     choices: NotRequired[list[str]]  # the lawful choices that the embedded client made as a sender
     section: NotRequired[str]  # of RFC 9420, that the script is about
 
