@@ -15,6 +15,7 @@ class Golden:
     def __init__(self, transcript: Transcript, exact: bool) -> None:
         self._transcript, self._exact = transcript, exact
         self._runs = transcript.runs()
+        self.how = "byte for byte" if exact else "by meaning"  # the runs were compared
 
     def check(self, outcome: Outcome) -> str:
         old = next(self._runs, None)
@@ -29,6 +30,8 @@ class Golden:
         new = RecordedRun(outcome.run, outcome.steps, result)
         # ML-KEM and ML-DSA take the system's randomness, so no seed repeats their bytes.
         exact = self._exact and not any(s.post_quantum for s in run_numbering({}, old.run).values())
+        if exact != self._exact:
+            self.how = "by meaning on post-quantum suites, and otherwise byte for byte"
         if difference := compare_runs(old, new, exact).difference:
             return self._at(difference.line or old.lines[0], f"{_case(old.run)}: {difference}")
         return ""

@@ -14,13 +14,12 @@ from mls_driver.errors import InputError
 from mls_driver.faults import choice, records
 from mls_driver.faults.catalogue import FAULTS
 from mls_driver.faults.fault import Fault
-from mls_driver.faults.session import suite_of
 from mls_driver.faults.trial import Bench, Setting
 from mls_driver.job.grading import dissenters
 from mls_driver.job.summary import Summary
 from mls_driver.job.task import Attempt, Context, Task
 from mls_driver.job.work import Item, Row, Sink, Work
-from mls_driver.mls.numbering import show_number
+from mls_driver.mls.numbering import show_number, write_numbering
 from mls_driver.mls.suites import SUITES
 from mls_driver.run.case import Options
 from mls_driver.transcript.records import Record
@@ -38,11 +37,11 @@ class Scope:
 
     def suites_of(self, client: Client) -> list[int]:
         wanted = self.suites or default_suites([client])
-        return [s for s in client.numbering if s in wanted and suite_of(client, s)]
+        return [s for s in client.numbering if s in wanted]
 
     def settings(self, fault: Fault, client: Client) -> list[Setting]:
         """A check is the same code in every suite, so most faults take the client's first."""
-        suites = choice.fitting_suites(fault, self.suites_of(client))
+        suites = choice.fitting_suites(fault, self.suites_of(client), client.numbering)
         if not self.suites and not (fault.every_suite and fault.via.main):
             del suites[1:]
         return [Setting(*pair) for pair in product(suites, choice.modes(fault, self.handshakes))]
@@ -78,14 +77,17 @@ class SampledScope(Scope):
     _asking: threading.Lock = field(default_factory=threading.Lock, compare=False)
 
     def settings(self, fault: Fault, client: Client) -> list[Setting]:
-        return choice.settings(fault, self.suites_of(client), self.handshakes, self.thorough)
+        return self._settings(fault, client, self.suites_of(client))
+
+    def _settings(self, fault: Fault, client: Client, suites: Sequence[int]) -> list[Setting]:
+        return choice.settings(fault, suites, self.handshakes, self.thorough, client.numbering)
 
     def trials(self, fault: Fault, client: Client, attempt: Attempt) -> list[Setting]:
         with self._asking:
             if client.label not in self._usable:
                 suites = tuple(self.suites_of(client))
                 self._usable[client.label] = attempt(_UsableSuites(client.label, suites))
-        usable = choice.settings(fault, self._usable[client.label], self.handshakes, self.thorough)
+        usable = self._settings(fault, client, self._usable[client.label])
         return usable or self.settings(fault, client)
 
 
@@ -139,11 +141,14 @@ class TrialTask(Task[Record]):
     def perform(self, context: Context) -> Record:
         fault, options = FAULTS[self.fault], self.options
         key = (Bench, self.label, options.seed)  # it remembers the controls that have worked
+        client = context.clients[self.label]
         if key not in context.kept:
-            client = context.clients[self.label]
             context.kept[key] = Bench(client, options.seed, self.strict, options.rpc)
         result = context.kept[key].run(fault, self.setting)
-        return dict(records.record(fault, self.label, self.setting, result))
+        record = records.record(fault, self.label, self.setting, result)
+        if (number := self.setting.suite) not in SUITES:
+            record["numbering"] = write_numbering({number: client.numbering[number]})
+        return dict(record)
 
 
 def _skipped(fault: Fault, label: str, reason: str) -> Record:
@@ -203,8 +208,10 @@ def fault_work(
 ) -> Work:
     receivers = list(clients.values())
     # A fault that is made for other suites, such as the post-quantum ones, is no part of the job.
-    suites = [suite for client in receivers for suite in scope.suites_of(client)]
-    faults = [f for f in faults if choice.fitting_suites(f, suites or list(SUITES))] or faults
+    offers = [(scope.suites_of(client), client.numbering) for client in receivers]
+    if not any(suites for suites, _ in offers):
+        offers = [(list(SUITES), SUITES)]
+    faults = [f for f in faults if any(choice.fitting_suites(f, *o) for o in offers)] or faults
     items = [FaultItem(f, receivers, scope, header, options, baseline) for f in faults]
     trials = sum(len(scope.settings(fault, client)) for fault in faults for client in receivers)
     baselines = [baseline] if baseline else []

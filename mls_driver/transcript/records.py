@@ -237,6 +237,7 @@ class FaultRecord(TypedDict, total=False):
     trials: dict[str, list[str]]  # for each outcome, the settings that gave it
     # Of the gravest trial:
     suite: int
+    numbering: dict[str, dict[str, str]]  # the parts of `suite`, if it is above 7
     handshake: str
     packet: str  # the one with the defect, in hex
     twinPacket: str
