@@ -18,9 +18,10 @@ from mls_driver.mls.messages import (
     GroupInfo,
     PreSharedKey,
     PublicMessage,
+    Sender,
 )
-from mls_driver.mls.nodes import Extension, Extensions, LeafNode, ParentNode
-from mls_driver.mls.registry import ExtensionType, LeafNodeSource
+from mls_driver.mls.nodes import Extension, Extensions, LeafNode, Lifetime, ParentNode
+from mls_driver.mls.registry import ExtensionType, LeafNodeSource, SenderType
 from mls_driver.mls.rules import Rule
 from mls_driver.mls.tree import Content, RatchetTree, encode_nodes
 
@@ -107,6 +108,22 @@ def _update_as_commit(leaf: LeafNode) -> LeafNode:
     if leaf.leaf_node_source != LeafNodeSource.UPDATE:
         return leaf
     return leaf.replace(leaf_node_source=LeafNodeSource.COMMIT)
+
+
+def _in_milliseconds(leaf: LeafNode) -> LeafNode:
+    if leaf.lifetime is None:
+        return leaf
+    return leaf.replace(lifetime=Lifetime(1_700_000_000_000, 4_000_000_000_000))
+
+
+def _without_suites(leaf: LeafNode) -> LeafNode:
+    return leaf.replace(capabilities=leaf.capabilities.replace(cipher_suites=()))
+
+
+def _joiner_as_member(content: FramedContent) -> FramedContent:
+    if content.sender.sender_type != SenderType.NEW_MEMBER_COMMIT:
+        return content
+    return content.replace(sender=Sender(SenderType.MEMBER, 0))
 
 
 BUGS: dict[str, Bug] = {
@@ -221,6 +238,24 @@ BUGS: dict[str, Bug] = {
         rules.INIT_KEY,
         key_package=lambda package: package.replace(init_key=package.leaf_node.encryption_key),
     ),
+    "zero-init-key": _bug(
+        "Leaves a KeyPackage's init key all zero",
+        "5.1.1",
+        rules.KEY_VALID,
+        key_package=lambda package: package.replace(init_key=bytes(len(package.init_key))),
+    ),
+    "suite-not-listed": _bug(
+        "Lists no cipher suite in the capabilities of its leaves",
+        "7.2",
+        rules.LEAF_PARAMETERS,
+        leaf_node=_without_suites,
+    ),
+    "lifetime-milliseconds": _bug(
+        "Writes the lifetime of a leaf in milliseconds",
+        "7.2",
+        rules.LIFETIME_SENT,
+        leaf_node=_in_milliseconds,
+    ),
     # Welcome and GroupInfo
     "bare-external-pub": _bug(
         "Writes external_pub without its inner length",
@@ -272,6 +307,12 @@ BUGS: dict[str, Bug] = {
         "6.3.1",
         rules.PADDING,
         private_content=lambda content: content.replace(padding=b"\4" * 4),
+    ),
+    "external-commit-as-member": _bug(
+        "Frames its external commit as a member's",
+        "12.4.3.2",
+        rules.EXTERNAL_SENDER,
+        content=_joiner_as_member,
     ),
     "key-reuse": _bug(
         "Never advances its ratchet, so that every message of an epoch has one key",

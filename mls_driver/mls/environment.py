@@ -58,6 +58,7 @@ class Hooks:
     confirmation_tag: Edit[bytes] = _keep
     private_content: Edit[PrivateMessageContent] = _keep
     generation: Edit[int] = _keep  # the one whose key is used
+    reuse_guard: Edit[bytes] = _keep
     sender_data: Edit[SenderData] = _keep  # what the message then claims
     message: Edit[Framed] = _keep
 

@@ -9,7 +9,7 @@ from mls_driver.interface.descriptions import describe
 from mls_driver.mls import rules
 from mls_driver.mls.extensions import ExternalSender
 from mls_driver.mls.leaves import check_signature_key
-from mls_driver.mls.messages import Add, PublicMessage, unwrap
+from mls_driver.mls.messages import Add, unwrap
 from mls_driver.mls.nodes import KeyPackage
 from mls_driver.mls.policy import Violation
 from mls_driver.mls.registry import SenderType
@@ -144,7 +144,7 @@ def _member_proposal(rpc: Rpc, known: Knowledge, actor: Actor, request: Any, res
 
 def _new_member_proposal(known: Knowledge, actor: Actor, request: Any, response: Any) -> None:
     epoch, data = _recorded(known.infos, request.group_info).epoch, response.proposal
-    add = unwrap(data, PublicMessage).content.proposal
+    add = packets.outsiders_content(data).proposal
     if not isinstance(add, Add):
         raise Violation(rules.NEW_MEMBER_ADD, "content")
     packets.follow_key_package(known, actor, add.key_package, epoch.suite_id, response)
@@ -234,7 +234,7 @@ def _external_join(known: Knowledge, actor: Actor, request: Any, response: Any) 
     asked = [external_psk(psk.psk_id) for psk in request.psks]
     if request.remove_prior and actor.name in (known.roster(info.epoch) or {actor.name}):
         asked.append(Intent("remove", actor.name))
-    commit = unwrap(response.commit, PublicMessage).content.commit
+    commit = packets.outsiders_content(response.commit).commit
     if commit is None or commit.path is None:
         raise Violation(rules.EXTERNAL_PATH if commit else rules.NEW_MEMBER_COMMIT, "commit")
     leaf = commit.path.leaf_node

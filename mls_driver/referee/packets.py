@@ -9,6 +9,7 @@ from mls_driver.mls.key_encodings import load_key
 from mls_driver.mls.leaves import check_key_package
 from mls_driver.mls.messages import (
     AuthenticatedContent,
+    FramedContent,
     PrivateMessage,
     PublicMessage,
     Sender,
@@ -73,6 +74,14 @@ def follow_key_package(
             known.keyring[key.public] = key
 
 
+def outsiders_content(data: bytes) -> FramedContent:
+    """The content of a message from one who is not in the group, and so cannot encrypt to it."""
+    message = unwrap_framed(data)
+    if not isinstance(message, PublicMessage):
+        raise Violation(rules.EXTERNAL_PUBLIC, "wire_format")
+    return message.content
+
+
 def open_framed(
     known: Knowledge, sent: Sent, data: bytes, content_type: ContentType, sender_type: SenderType
 ) -> tuple[AuthenticatedContent | None, bool]:
@@ -84,6 +93,10 @@ def open_framed(
     policy.equal(rules.GROUP_ID, "group_id", epoch.group_id, clear.group_id)
     policy.equal(rules.EPOCH, "epoch", epoch.number, clear.epoch)
     policy.equal(rules.MESSAGE_KIND, "content_type", content_type.value, clear.content_type)
+    if isinstance(message, PublicMessage):  # before its tag and signature, which depend on it
+        rule = rules.EXTERNAL_SENDER if sender_type == SenderType.NEW_MEMBER_COMMIT else REQUEST
+        found = message.content.sender.sender_type
+        policy.equal(rule, "sender.sender_type", sender_type.value, found)
     if sender_type != SenderType.MEMBER:
         if private:
             policy.broken(rules.EXTERNAL_PUBLIC, "wire_format")
@@ -127,8 +140,6 @@ def _check_reuse_guard(known: Knowledge, actor: str, kind: ContentType, guard: b
 
 def _check_sender(known: Knowledge, sent: Sent, sender: Sender, sender_type: SenderType) -> None:
     policy, state = known.policy, sent.epoch.state
-    rule = rules.EXTERNAL_SENDER if sender_type == SenderType.NEW_MEMBER_COMMIT else REQUEST
-    policy.equal(rule, "sender.sender_type", sender_type.value, sender.sender_type)
     if sender_type == SenderType.MEMBER:
         if (index := known.actor(sent.sender).index()) is not None:
             policy.equal(REQUEST, "sender.leaf_index", index, sender.leaf_index)

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from random import Random
@@ -23,8 +22,6 @@ from mls_driver.script.model import Expect, Step
 from mls_driver.transcript.records import OUTPUT_OF, CallRecord, StepRecord
 from mls_driver.verdict.evidence import Crashed, Evidence, Unexplained
 from mls_driver.verdict.result import Facts
-
-_signer_turn = threading.Lock()  # for servers that keep one external signer for all their callers
 
 
 class Attempt:
@@ -84,9 +81,6 @@ class Attempt:
 
     def _open(self, stack: ExitStack) -> dict[str, Call] | None:
         """A session of each client, by label, unless one cannot be had."""
-        signers = (self._clients[step.signer] for step in self._steps if step.signer)
-        if not all(client.profile.concurrent_signers for client in signers):
-            stack.enter_context(_signer_turn)
         actors = {client.label: actor for actor, client in reversed(list(self._clients.items()))}
         calls = {}
         for label, actor in sorted(actors.items()):

@@ -21,7 +21,7 @@ SUBJECT, FIRST, THIRD = "subject", "first", "third"
 
 _SMALL = 32  # beyond this, an amount is tried as it is and no greater
 _NO_REQUIREMENT = [
-    {"extension_type": ExtensionType.REQUIRED_CAPABILITIES, "extension_data": "AAAA"}
+    {"extension_type": ExtensionType.REQUIRED_CAPABILITIES.value, "extension_data": "AAAA"}
 ]
 
 

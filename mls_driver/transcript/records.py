@@ -317,4 +317,4 @@ def at_fault(result: Record) -> str:
     """Whom a failed result blames, in words."""
     if result.get("blame"):
         return str(result["blame"])
-    return "the script" if result.get("rule") == "script" else "undecided"
+    return "the script" if result.get("rule") in ("script", "expectation") else "undecided"

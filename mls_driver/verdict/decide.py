@@ -331,7 +331,10 @@ def _settle(failure: Result, facts: Facts) -> Result:
     try:
         control = _answer(Rerun(item.step), facts)
         shown = [f"with the embedded client in every role, {_outcome(control)}"]
-        if control and control.evidence and control.evidence.step == item.step:
+        same_step = control and control.evidence and control.evidence.step == item.step
+        if control and refusal and isinstance(control.evidence, seen.ScriptFault):
+            return failure  # the script needs a capability that only the others have
+        if same_step:
             message = f"{failure.message}. The embedded client does not pass this step either"
             failure = replace(failure, message=message, blame="", violation=Violation(SCRIPT))
         elif control is None and refusal:

@@ -31,6 +31,8 @@ SCENARIOS = {
     "bare-external-senders": "external/signer_psk",
     "short-psk-nonce": "psks/external_by_reference",
     "nonzero-padding": "basic/hello",
+    "external-commit-as-member": "external/join_through_a_hub",
+    "zero-reuse-guard": "basic/hello",
     "key-reuse": "messages/in_order",
 }
 

@@ -42,6 +42,7 @@ def damaging(random, nth, hits, then):
 def test_only_the_damaging_client_is_blamed(keys, referee, rounds=120):
     random, scenarios, blamed = Random(f"{keys}{referee}"), Scenarios(5), Counter()
     server = (lambda rpc, request, call: call(rpc, request)) if keys else keyless
+    damaged = caught = 0
     for _ in range(rounds):
         steps, hits = scenarios.draw().steps, []
         actors = load_document({"scripts": {"s": steps}}, "s").scripts[0].actors
@@ -53,4 +54,9 @@ def test_only_the_damaging_client_is_blamed(keys, referee, rounds=120):
         assert result.get("blame") != "good", (hits, result)
         assert hits or result["verdict"] == "pass"
         blamed[result.get("blame")] += bool(hits)
-    assert not referee or blamed["bad"] > blamed[None]
+        damaged += bool(hits)
+        caught += result["verdict"] == "fail"
+    # With rule checks off, damage still shows where members disagree or a packet is refused.
+    assert caught > damaged // 2
+    if referee:
+        assert blamed["bad"] > blamed[None]

@@ -13,8 +13,8 @@ from tests.groups import Altered, keyless, play
 @pytest.mark.parametrize("referee", [True, False])
 @pytest.mark.parametrize("handshake", ["public", "private"])
 @pytest.mark.parametrize("client", [Embedded("a"), Altered("a", keyless)], ids=["keys", "no keys"])
-def test_the_specifications_example(data, client, handshake, referee):
-    (steps,) = json.loads((data / "cases/seed-dialect.json").read_text())["scripts"].values()
+def test_the_specifications_example(cases, client, handshake, referee):
+    (steps,) = json.loads((cases / "seed-dialect.json").read_text())["scripts"].values()
     records, result = play(steps, default=client, handshake=handshake, referee=referee)
     outputs = [record["outputs"] for record in records]
     leaf = unwrap(bytes.fromhex(outputs[1]["keyPackage"]), KeyPackage).leaf_node.wire.hex()

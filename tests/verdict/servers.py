@@ -13,16 +13,17 @@ from mls_driver.builtin.service import Service
 from mls_driver.interface import CallError, pb
 from mls_driver.mls import rules
 from mls_driver.mls.environment import NO_HOOKS, Environment, Hooks
-from mls_driver.mls.leaves import basic
 from mls_driver.mls.messages import (
     PreSharedKey,
+    PrivateMessage,
     PublicMessage,
     Remove,
     header,
     unwrap,
     unwrap_framed,
+    wrap,
 )
-from mls_driver.mls.nodes import Extension, KeyPackage, Lifetime
+from mls_driver.mls.nodes import KeyPackage, Lifetime
 from mls_driver.mls.policy import CLIENT, UNCHECKED
 from mls_driver.mls.registry import SenderType
 
@@ -171,7 +172,9 @@ def public(data):
 
 def external_commit(request):
     content = public(request.commit)
-    return content if content and content.sender.sender_type == SenderType.NEW_MEMBER_COMMIT else None
+    return (
+        content if content and content.sender.sender_type == SenderType.NEW_MEMBER_COMMIT else None
+    )
 
 
 def is_resync(service, request):
@@ -212,6 +215,12 @@ def keeping_psks(takes):
     return alter
 
 
+def forgetting_past_epochs(service, rpc, request):
+    if rpc in ("Commit", "HandleCommit"):
+        member = service.member(request)
+        member.group = replace(member.group, past=())
+
+
 def lifetimes(request):
     asked = [d.key_package for d in request.by_value if d.key_package]
     spans = [unwrap(data, KeyPackage).leaf_node.lifetime for data in asked]
@@ -238,7 +247,9 @@ def living(before, after):
 
 
 def listing(**lists):
-    return Hooks(leaf_node=lambda leaf: leaf.replace(capabilities=leaf.capabilities.replace(**lists)))
+    return Hooks(
+        leaf_node=lambda leaf: leaf.replace(capabilities=leaf.capabilities.replace(**lists))
+    )
 
 
 def counting_guards(service, rpc, request):
@@ -246,6 +257,11 @@ def counting_guards(service, rpc, request):
         count = iter(range(1, 10**6))
         hooks = Hooks(reuse_guard=lambda _: next(count).to_bytes(4))
         service.env = replace(service.env, hooks=hooks)
+
+
+def as_private(data):
+    clear = header(unwrap_framed(data))
+    return wrap(PrivateMessage(clear.group_id, clear.epoch, clear.content_type, b"", b"x", b"y"))
 
 
 def replaying(service, rpc, request):
@@ -286,8 +302,18 @@ BROKEN = {
     "joiner-has-another-name": Change(
         "external/join_through_a_hub", REQUEST, other_identity("ExternalJoin")
     ),
-    "merges-at-once": Change("races/pending_commit_changes_nothing", REQUEST, merging_at_once),
+    "merges-at-once": Change("send_while_pending", REQUEST, merging_at_once),
     "exports-without-context": Change("basic/export", ("fail", "exporter"), clearing("context")),
+    "private-signer": Change(
+        "external/signer_removes",
+        ("fail", "external-public"),
+        replying("ExternalSignerProposal", proposal=as_private),
+    ),
+    "private-external-commit": Change(
+        "external/join_through_a_hub",
+        ("fail", "external-public"),
+        replying("ExternalJoin", commit=as_private),
+    ),
     "empty-export": Change(
         "basic/export", ("fail", "reply"), replying("Export", exported_secret=lambda _: b"")
     ),
@@ -299,9 +325,7 @@ BROKEN = {
     "says-lifetime": Change(
         "basic/hello", REFUSAL, refusing("Commit JoinGroup", always, "bad leaf lifetime")
     ),
-    "says-psk": Change(
-        "psks/resumption_current_epoch", REFUSAL, keeping_psks(lambda age: False)
-    ),
+    "says-psk": Change("psks/resumption_current_epoch", REFUSAL, keeping_psks(lambda age: False)),
     "loses-the-last-psk": Change(
         "psks/resumption_past_epochs", REFUSAL, keeping_psks(lambda age: age != 1)
     ),
@@ -322,8 +346,12 @@ BROKEN = {
     "one-key-package": Change(
         "proposals/remove_and_add_again", ("fail", "init-key-unique"), same_key_package
     ),
-    "expired-leaves": Change("basic/hello", ("fail", "lifetime-sent"), hooks=living(9 * DAY, -2 * DAY)),
-    "lists-no-version": Change("basic/hello", ("fail", "leaf-parameters"), hooks=listing(versions=())),
+    "expired-leaves": Change(
+        "basic/hello", ("fail", "lifetime-sent"), hooks=living(9 * DAY, -2 * DAY)
+    ),
+    "lists-no-version": Change(
+        "basic/hello", ("fail", "leaf-parameters"), hooks=listing(versions=())
+    ),
     "counts-reuse-guards": Change("messages/in_order", ("fail", "reuse-guard"), counting_guards),
 }
 
@@ -353,7 +381,7 @@ LAWFUL = {
     "no-old-psks": Change(
         "psks/resumption_past_epochs",
         ("unsupported", "old-resumption-psk"),
-        keeping_psks(lambda age: age == 0),
+        forgetting_past_epochs,
     ),
     "no-resync": Change(
         "external/rejoin", ("unsupported", "resync"), refusing("HandleCommit", is_resync)
@@ -382,23 +410,27 @@ LAWFUL = {
         refusing("Commit HandleCommit", from_outside(SenderType.NEW_MEMBER_PROPOSAL)),
     ),
     "maximum-lifetime": Change(
-        "basic/step_by_step",
+        "proposals/empty_commit",
         PASS,
         refusing("Commit", lambda service, request: max([0, *lifetimes(request)]) > 30 * DAY),
     ),
     "tiny-maximum-lifetime": Change(
-        "basic/hello",
+        "proposals/empty_commit",
         ("unsupported", "long-lifetime"),
         refusing("Commit", lambda service, request: max([0, *lifetimes(request)]) > 3600),
         living(60, 600),
     ),
-    "reports-removal-as-an-error": Change("removed/told_by_reference", PASS, refusing_own_removal()),
+    "reports-removal-as-an-error": Change(
+        "removed/told_by_reference", PASS, refusing_own_removal()
+    ),
     "waits-for-its-pending-commit": Change(
-        "races/pending_commit_changes_nothing",
+        "send_while_pending",
         ("unsupported", "pending-commit"),
         refusing("Protect", lambda service, request: service.member(request).pending),
     ),
-    "always-a-path": Change("proposals/add_by_reference", PASS, hooks=Hooks(use_path=lambda _: True)),
+    "always-a-path": Change(
+        "proposals/add_by_reference", PASS, hooks=Hooks(use_path=lambda _: True)
+    ),
     "pads": Change(
         "basic/step_by_step",
         PASS,

@@ -122,7 +122,9 @@ def test_a_script_is_not_blamed_for_what_a_client_left_undone():
     facts = limited(ignores="extensions")
     undone = replace(NO_PATH, field="extensions")
     assert decide([undone, UNMET], facts).verdict == "unsupported"
-    assert decide([NO_PATH, UNMET], limited(ignores="force_path")).violation.rule is seen.EXPECTATION
+    assert (
+        decide([NO_PATH, UNMET], limited(ignores="force_path")).violation.rule is seen.EXPECTATION
+    )
 
 
 def after_reruns(item, answers, **facts):

@@ -4,7 +4,7 @@ import shlex
 import sys
 from contextlib import contextmanager
 from functools import cache
-from itertools import product
+from itertools import cycle, product
 from random import Random
 
 import pytest
@@ -20,13 +20,16 @@ from tests.driving import ROOT, records
 from tests.verdict import servers
 from tests.verdict.servers import BROKEN, LAWFUL, Changed
 
-REFUSED_THEN_COMMIT = [
-    {"action": "createGroup", "actor": "a", "members": ["b"]},
-    {"action": "protect", "actor": "a", "plaintext": "once"},
-    {"action": "unprotect", "actor": "b", "ciphertext": 1},
-    {"action": "unprotect", "actor": "b", "ciphertext": 1, "expect": "refuse"},
-    {"action": "fullCommit", "actor": "b", "members": ["a"]},
-]
+GROUP = {"action": "createGroup", "actor": "a", "members": ["b"]}
+SEND = {"action": "protect", "actor": "a", "plaintext": "once"}
+READ = {"action": "unprotect", "actor": "b", "ciphertext": 1}
+OWN_SCRIPTS = {
+    "refused_then_commit": [
+        *(GROUP, SEND, READ, READ | {"expect": "refuse"}),
+        {"action": "fullCommit", "actor": "b", "members": ["a"]},
+    ],
+    "send_while_pending": [GROUP, {"action": "commit", "actor": "a"}, SEND],
+}
 
 
 class Unknown(Client):
@@ -45,7 +48,7 @@ class Unknown(Client):
 @cache
 def scripts():
     bundled = {f"{s.config}/{s.name}": s for file in load_library() for s in file.scripts}
-    own = load_document({"scripts": {"refused_then_commit": REFUSED_THEN_COMMIT}}, "own").scripts
+    own = load_document({"scripts": OWN_SCRIPTS}, "own").scripts
     return bundled | {script.name: script for script in own}
 
 
@@ -76,6 +79,14 @@ def test_a_broken_server_fails_and_is_blamed(name):
 def test_a_lawful_server_is_never_blamed(name):
     outcomes = {(found["verdict"], found.get("limit")) for found in shown(LAWFUL[name])}
     assert outcomes | {servers.PASS} == {LAWFUL[name].expected, servers.PASS}
+
+
+def test_an_unchanged_client_of_unknown_name_passes_every_bundled_script():
+    clients = {"x": Unknown(LAWFUL["unchanged"])}
+    for script, handshake in zip(scripts().values(), cycle(("public", "private"))):
+        run = Run(0, script, 1, handshake, dict.fromkeys(script.actors, "x"))
+        *_, result = execute(run, clients, Options(1))
+        assert result["verdict"] == "pass", (script.name, result)
 
 
 def launch(name):
