@@ -325,24 +325,30 @@ class _Unasked(Exception):
 
 def _settle(failure: Result, facts: Facts) -> Result:
     item = failure.evidence
-    refusal = failure.violation is not None and failure.violation.rule is REFUSAL
-    if item is None or item.step is None or not (failure.suspects or refusal):
-        return failure  # a packet that breaks a rule is evidence enough
+    if item is None or item.step is None or not failure.ends_run:
+        return failure
     try:
-        control = _answer(Rerun(item.step), facts)
-        shown = [f"with the embedded client in every role, {_outcome(control)}"]
-        same_step = control and control.evidence and control.evidence.step == item.step
-        if control and refusal and isinstance(control.evidence, seen.ScriptFault):
-            return failure  # the script needs a capability that only the others have
-        if same_step:
-            message = f"{failure.message}. The embedded client does not pass this step either"
-            failure = replace(failure, message=message, blame="", violation=Violation(SCRIPT))
-        elif control is None and refusal:
-            return _name_choice(failure, item.step, facts)
-        elif control is None and facts.can_isolate:
-            failure = _isolate(failure, item.step, facts, shown)
+        # A packet that breaks a rule is evidence enough.
+        if failure.suspects or (failure.violation and failure.violation.rule is REFUSAL):
+            failure = _check_script(failure, item.step, facts)
+        return _name_choice(failure, item.step, facts) if facts.varied else failure
     except _Unasked as unasked:
         return replace(failure, question=unasked.args[0])
+
+
+def _check_script(failure: Result, step: int, facts: Facts) -> Result:
+    """Tries the script with the embedded client in every role, and then each suspect alone."""
+    control = _answer(Rerun(step), facts)
+    stopper = control.evidence if control else None
+    # A packet that was found valid stays so where the script needs a capability that we lack.
+    if failure.blame and (control is None or isinstance(stopper, seen.ScriptFault)):
+        return failure
+    shown = [f"with the embedded client in every role, {_outcome(control)}"]
+    if stopper and stopper.step == step:
+        message = f"{failure.message}. The embedded client does not pass this step either"
+        failure = replace(failure, message=message, blame="", violation=Violation(SCRIPT))
+    elif control is None and facts.can_isolate:
+        failure = _isolate(failure, step, facts, shown)
     return replace(failure, reruns=tuple(shown))
 
 
@@ -375,14 +381,15 @@ def _against(actor: str, answer: Result | None) -> Result | None:
 
 
 def _name_choice(failure: Result, step: int, facts: Facts) -> Result:
-    """Finds which of its partner's lawful choices a client refused, if it was one of them."""
+    """Finds which of its partner's lawful choices a client could not take, if it was one."""
     kept = tuple(actor for actor, label in facts.labels.items() if label not in facts.trusted)
-    if not facts.varied or failure.blame not in kept or _answer(Rerun(step, kept), facts):
+    alone = len(kept) == len(facts.labels)
+    if failure.choice or failure.blame not in kept or alone or _answer(Rerun(step, kept), facts):
         return failure
-    shown = ["with a partner that makes only the plainest choices, the step passes"]
+    shown = [*failure.reruns, "with a partner that makes only the plainest choices, it passes"]
     for choice in facts.choices:
         if _against(failure.blame, _answer(Rerun(step, kept, choice), facts)):
-            shown.append(f"it refuses again once the partner uses only {choice}")
+            shown.append(f"it fails again once the partner uses only {choice}")
             message = f"{failure.message}. It cannot take {choice}, which a sender may use"
             return replace(failure, message=message, choice=choice, reruns=tuple(shown))
     return replace(failure, reruns=tuple(shown))
