@@ -104,14 +104,15 @@ def _check_missing(known: Knowledge, sent: SentCommit, missing: set[Intent]) -> 
 
 
 def _demands(known: Knowledge, sent: SentCommit, intent: Intent) -> tuple[Demand, ...]:
-    """A committer leaves out another's proposal that its application's policy does not allow."""
+    """A committer leaves out a proposal that its application's policy does not allow."""
     actor = known.actor(sent.sender)
-    proposals = [p for p in sent.listed if p.intent == intent and p.sender != sent.sender]
-    psks = [proposal.intent.value for proposal in proposals if intent.kind == "psk"]
+    proposals = [proposal for proposal in sent.listed if proposal.intent == intent]
+    package = known.packages.get(intent.value) if intent.kind == "add" else None
     return duties.combined(
         duties.on_packets(known, actor, Role.COMMITTER, proposals),
+        duties.on_features(known, actor, Role.COMMITTER, package.features if package else ()),
         duties.on_outsiders(proposals, Role.COMMITTER),
-        duties.on_psks(actor, sent.epoch, psks),
+        duties.on_psks(actor, sent.epoch, [intent.value] if intent.kind == "psk" else []),
     ).demands
 
 

@@ -133,17 +133,28 @@ def _external_sender_case(kind: str, role: Role) -> Steps:
     return [*steps, last]
 
 
-def usual_case(demand: Demand) -> Steps:
-    """A script in which the subject meets a packet of THIRD's, in the demand's role."""
+def usual_cases(demand: Demand) -> Iterator[Steps]:
+    """Scripts in which the subject meets a packet of THIRD's, in the demand's role."""
+    by_reference = _commit(demand.role, byReference=["proposal"])
     if demand.ability is Ability.WIRE_FORMAT:
-        update = _step("updateProposal", THIRD)
-        return [_group(SUBJECT, THIRD), update, _commit(demand.role, byReference=[1])]
-    if demand.role is Role.JOINER:
-        return [_group(THIRD, SUBJECT)]
-    if demand.role is Role.OUTSIDER:
-        return [_group(THIRD), _step("externalJoin", FIRST, joiner=SUBJECT)]
-    add = _commit(demand.role, byValue=[_proposal("add", keyPackage=1)])
-    return [_group(SUBJECT), _step("createKeyPackage", THIRD), add]
+        yield [
+            _group(SUBJECT, THIRD),
+            _step("updateProposal", THIRD, label="proposal"),
+            by_reference,
+        ]
+    elif demand.role is Role.JOINER:
+        yield [_group(THIRD, SUBJECT)]
+    elif demand.role is Role.OUTSIDER:
+        yield [_group(THIRD), _step("externalJoin", FIRST, joiner=SUBJECT)]
+    else:  # an application may apply its policy at any of these points
+        start = [_group(SUBJECT), _step("createKeyPackage", THIRD)]
+        yield [*start, _commit(demand.role, byValue=[_proposal("add", keyPackage=1)])]
+        for proposer in dict.fromkeys((FIRST, by_reference["actor"])):
+            yield [
+                *start,
+                _step("addProposal", proposer, keyPackage=1, label="proposal"),
+                by_reference,
+            ]
 
 
 class Unusual(Embedded):

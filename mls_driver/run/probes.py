@@ -13,7 +13,7 @@ from mls_driver.clients.embedded import PARTNER, Embedded
 from mls_driver.mls.suites import SUITES
 from mls_driver.run.attempt import Attempt
 from mls_driver.run.case import Options, Run
-from mls_driver.run.probe_scripts import SUBJECT, THIRD, Steps, Unusual, harder_cases, usual_case
+from mls_driver.run.probe_scripts import SUBJECT, THIRD, Steps, Unusual, harder_cases, usual_cases
 from mls_driver.script.load import load_document
 from mls_driver.verdict.decide import decide
 from mls_driver.verdict.evidence import Evidence, Refused
@@ -49,13 +49,7 @@ def settled(
 def _refuses_class(client: Client, demand: Demand) -> bool:
     partner = Embedded(PARTNER)
     if demand.ability in INCIDENTAL:
-        # The feature is the cause only if the same traffic is taken without it.
-        steps, usual = usual_case(demand), Unusual(None)
-        modes = _HANDSHAKES
-        if demand.ability is Ability.WIRE_FORMAT:
-            modes = (_HANDSHAKES[demand.amounts[0]],) * 2
-        mode = next((mode for mode in modes if _takes(client, usual, steps, mode, usual)), None)
-        return mode is not None and not _takes(client, Unusual(demand), steps, mode, usual)
+        return any(_refuses_feature(client, demand, steps) for steps in usual_cases(demand))
     thirds = [partner, client] if demand.ability in _ALSO_FROM_ITSELF else [partner]
     return not any(
         _takes(client, third, steps, mode, partner)
@@ -63,6 +57,15 @@ def _refuses_class(client: Client, demand: Demand) -> bool:
         for third in thirds
         for steps in harder_cases(demand)
     )
+
+
+def _refuses_feature(client: Client, demand: Demand, steps: Steps) -> bool:
+    """The feature is the cause only if the same traffic is taken without it."""
+    usual, modes = Unusual(None), list(_HANDSHAKES)
+    if demand.ability is Ability.WIRE_FORMAT:
+        modes = [_HANDSHAKES[demand.amounts[0]]]
+    mode = next((mode for mode in modes if _takes(client, usual, steps, mode, usual)), None)
+    return mode is not None and not _takes(client, Unusual(demand), steps, mode, usual)
 
 
 def _takes(client: Client, third: Client, steps: Steps, handshake: str, partner: Client) -> bool:

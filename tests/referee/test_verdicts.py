@@ -1,5 +1,7 @@
 """Each way in which a server can go wrong, and the verdict and blame that it gets."""
 
+from dataclasses import replace
+
 import pytest
 
 from mls_driver.clients.profiles import Profile
@@ -7,9 +9,11 @@ from mls_driver.interface import CallError, pb
 from mls_driver.mls.environment import Hooks
 from mls_driver.mls.messages import Remove
 from mls_driver.mls.nodes import Extension
-from mls_driver.run import caller
+from mls_driver.mls.suites import SUITES, cipher_suite
 from mls_driver.verdict.limits import Limit
 from tests.groups import Altered, keyless, play
+from tests.verdict.servers import Change
+from tests.verdict.unknown import Unknown
 
 GROUP = {"action": "createGroup", "actor": "a", "members": ["b", "c"]}
 COMMIT = [GROUP, {"action": "fullCommit", "actor": "a", "members": ["b", "c"]}]
@@ -251,14 +255,18 @@ def test_a_reused_seed_gives_an_outside_server_a_new_group_id():
     assert ids[0] != ids[1]
 
 
-def test_an_unknown_suite_still_gives_its_state_updates(monkeypatch):
-    monkeypatch.setattr(caller, "SUITES", {})  # the client knows suite 1, and the referee does not
+def test_a_run_on_an_unknown_suite_is_unverified_and_still_gives_its_state_updates():
+    def renumbered(service, rpc, request):
+        service.env = replace(service.env, suites={0xF123: cipher_suite(0xF123, SUITES[1].parts)})
+
+    client = Unknown(Change("", (), renumbered))
+    client.suites = (0xF123,)
     steps = [GROUP, {"action": "fullCommit", "actor": "a", "byValue": REMOVE, "members": ["c"]}]
-    records, result = play(steps)
+    records, result = play(steps, default=client, suite=0xF123)
     assert (result["verdict"], result["kind"]) == ("unsupported", "unverified")
     assert records[0]["outputs"]["stateUpdate"] == [{"added[0]": "1"}, {"added[1]": "2"}]
     assert records[1]["outputs"]["stateUpdate"][0] == {"removedIndex[0]": "1"}
-    assert "does not know cipher suite 1" in records[0]["notes"][0]["message"]
+    assert "does not know cipher suite 0xF123" in records[0]["notes"][0]["message"]
 
 
 def test_a_value_that_cannot_be_established_is_unknown():

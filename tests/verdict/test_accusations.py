@@ -20,7 +20,7 @@ from mls_driver.run.interpreter import execute
 from tests.driving import ONE_CELL, records
 from tests.groups import play
 from tests.verdict.servers import BROKEN, LAWFUL, Change
-from tests.verdict.test_servers import Unknown, scripts
+from tests.verdict.unknown import Unknown, scripts
 
 GROUP = {"action": "createGroup", "actor": "a", "members": ["b"]}
 

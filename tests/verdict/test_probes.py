@@ -12,7 +12,7 @@ from mls_driver.verdict.evidence import Refused
 from mls_driver.verdict.obligation import Ability, Demand, Duty, Obligation, Role
 from mls_driver.verdict.result import Facts
 from tests.verdict.servers import LAWFUL, Change, public, refusing
-from tests.verdict.test_servers import Unknown
+from tests.verdict.unknown import Unknown
 
 MEMBER_ROLES = (Role.RECEIVER, Role.COMMITTER)
 FEATURES = (Ability.LEAF_DEFAULTS, Ability.PACKAGE_EXTENSIONS, Ability.IDENTITY_UNIQUE)

@@ -2,54 +2,18 @@
 
 import shlex
 import sys
-from contextlib import contextmanager
-from functools import cache
 from itertools import cycle, product
-from random import Random
 
 import pytest
 
-from mls_driver.clients.base import Client
 from mls_driver.clients.embedded import Embedded
-from mls_driver.clients.profiles import Profiles
-from mls_driver.mls.suites import SUITES
 from mls_driver.run.case import Options, Run
 from mls_driver.run.interpreter import execute
-from mls_driver.script.load import load_document, load_library, load_shorthand
+from mls_driver.script.load import load_shorthand
 from tests.driving import ROOT, records
 from tests.verdict import servers
-from tests.verdict.servers import BROKEN, LAWFUL, Changed
-
-GROUP = {"action": "createGroup", "actor": "a", "members": ["b"]}
-SEND = {"action": "protect", "actor": "a", "plaintext": "once"}
-READ = {"action": "unprotect", "actor": "b", "ciphertext": 1}
-OWN_SCRIPTS = {
-    "refused_then_commit": [
-        *(GROUP, SEND, READ, READ | {"expect": "refuse"}),
-        {"action": "fullCommit", "actor": "b", "members": ["a"]},
-    ],
-    "send_while_pending": [GROUP, {"action": "commit", "actor": "a"}, SEND],
-}
-
-
-class Unknown(Client):
-    """An outside client that no profile knows, without the socket."""
-
-    label, suites = "x", tuple(SUITES)
-
-    def __init__(self, change):
-        self.change, self.profile = change, Profiles().for_name("Nobody's MLS")
-
-    @contextmanager
-    def session(self, seed):
-        yield Changed(self.change, Random(seed).randbytes).call
-
-
-@cache
-def scripts():
-    bundled = {f"{s.config}/{s.name}": s for file in load_library() for s in file.scripts}
-    own = load_document({"scripts": OWN_SCRIPTS}, "own").scripts
-    return bundled | {script.name: script for script in own}
+from tests.verdict.servers import BROKEN, LAWFUL
+from tests.verdict.unknown import Unknown, scripts
 
 
 def diagnoses(change, script):
