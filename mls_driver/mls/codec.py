@@ -28,6 +28,8 @@ from mls_driver.mls import rules
 from mls_driver.mls.policy import Violation
 from mls_driver.mls.rules import Rule
 
+LONG = 4096  # bytes, from which it pays to hash a string only once
+
 
 class DecodeError(Violation):
     """Bytes that are not the struct. `offset` is where, and `field` the path to it."""
@@ -83,7 +85,7 @@ def interned(data: bytes) -> bytes:
     An object is hashed only once, so caches then find it in constant time. Comparing two copies
     is far quicker than hashing one.
     """
-    if len(data) < 4096:
+    if len(data) < LONG:
         return data
     last = _last_like(len(data), data[:64], data[-64:])
     if (known := last[0]) == data:

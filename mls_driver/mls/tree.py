@@ -140,11 +140,6 @@ class RatchetTree:
         _keep_few(self)
         return Census(self)
 
-    def shed(self) -> None:
-        """Drops the forms that take memory for each node. They are made again if needed."""
-        for name in ("census", "wire"):
-            vars(self).pop(name, None)
-
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, RatchetTree) and self.suite is other.suite and self.hash == other.hash
@@ -251,7 +246,9 @@ def _keep_few(tree: RatchetTree) -> None:
     if tree.n_leaves > 16:
         _expanded.append(tree)
         if len(_expanded) > 16:
-            _expanded.popleft().shed()
+            oldest = vars(_expanded.popleft())
+            for name in ("census", "wire"):  # they are made again if needed
+                oldest.pop(name, None)
 
 
 def _root_index(contents: Sequence[Content]) -> int:

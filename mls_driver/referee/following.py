@@ -1,6 +1,6 @@
 """For each RPC, what its request asks of a client, and how the referee follows its response."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -45,10 +45,11 @@ def _epoch(actor: Actor) -> ObservedEpoch:
     return actor.epoch
 
 
-def _recorded(table: dict[bytes, T], data: bytes) -> T:
-    if data not in table:
+def _recorded(table: Mapping[bytes, T], data: bytes) -> T:
+    found = table.get(data)
+    if found is None:
         raise Unseen("a packet comes from no call that was recorded")
-    return table[data]
+    return found
 
 
 def _nothing(known: Knowledge, actor: Actor, request: Any, response: Any) -> None:
@@ -203,7 +204,7 @@ def _enter(known: Knowledge, actor: Actor, commit: SentCommit, response: Any) ->
     new, old = commit.new, commit.epoch
     actor.enter(new)
     if old.commit:
-        old.commit.epoch.shed()
+        old.commit.epoch.roster = None  # it can be worked out again, should anyone be left there
     if new.reinit and new.leaves is None:  # no GroupInfo will come, and no leaf but one changed
         new.bare_leaves, new.extensions = old.leaves, old.extensions
         commit.effects = Effects([], [], {}, [], False)

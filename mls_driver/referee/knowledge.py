@@ -22,6 +22,7 @@ from mls_driver.mls.suites import CipherSuite
 from mls_driver.mls.transition import Transition
 from mls_driver.referee.freshness import Freshness
 from mls_driver.referee.intents import Intent, extension_set
+from mls_driver.referee.packet_table import PacketTable
 from mls_driver.transcript.records import Opened
 from mls_driver.verdict.evidence import REQUEST, BrokenRule, Evidence, Ignored
 
@@ -70,14 +71,6 @@ class ObservedEpoch:
     @property
     def leaves(self) -> dict[int, LeafNode] | None:
         return self.state.tree.census.leaves if self.state else self.bare_leaves
-
-    def shed(self) -> None:
-        """Frees what can be worked out again, should anyone still be in this epoch."""
-        self.roster = None
-        if self.state:
-            self.state.tree.shed()
-        if self.commit and self.commit.transition:
-            self.commit.transition.changes.tree.shed()
 
     def learn(self, state: PublicState) -> None:
         self.state = state
@@ -161,8 +154,9 @@ class SentCommit(Sent):
         self.new.features.update(old.features)
 
     def psk_ids(self) -> list[PreSharedKeyID]:
-        asked = [intent.value for intent in self.asked if intent.kind == "psk"]
-        return asked if self.psks is None else self.psks
+        if self.psks is not None:
+            return self.psks
+        return [intent.value for intent in self.asked if intent.kind == "psk"]
 
 
 @dataclass(eq=False)
@@ -259,9 +253,9 @@ class Knowledge:
         # By the bytes of the packet
         self.messages: dict[bytes, SentMessage] = {}
         self.proposals: dict[bytes, SentProposal] = {}
-        self.commits: dict[bytes, SentCommit] = {}
-        self.welcomes: dict[bytes, SentCommit] = {}
-        self.infos: dict[bytes, Sent] = {}
+        self.commits = PacketTable[SentCommit]()
+        self.welcomes = PacketTable[SentCommit]()
+        self.infos = PacketTable[Sent]()
 
     def actor(self, name: str) -> Actor:
         if name not in self.actors:

@@ -60,7 +60,8 @@ class Attempt:
             # An outside server remembers group ids, so they stay unique when a seed is reused.
             seeded = all(client.in_process for client in self._clients.values())
             random = Random(self._seed("")).randbytes if seeded else os.urandom
-            state = RunState(caller, self._run.suite, self._run.handshake == "private", random)
+            encrypt = self._run.handshake == "private"
+            state = RunState(caller, self._run.suite, encrypt, random, self._steps)
             for step in self._steps:
                 start = _starting_epoch(state, step)
                 went_on = _perform(state, step)

@@ -27,12 +27,15 @@ class Made:
 
 
 class RunState:
-    def __init__(self, caller: Caller, suite: int, encrypt: bool, random: Random) -> None:
+    def __init__(
+        self, caller: Caller, suite: int, encrypt: bool, random: Random, steps: Iterable[Step]
+    ) -> None:
         self.caller = caller
         self.suite = suite  # for new groups and KeyPackages; a reinit changes it
         self.encrypt = encrypt
         self.random = random
         self.made: list[Made] = []  # by step
+        self._joined_from = {step.welcome for step in steps}
         self.latest = ""  # who last made a group or moved one on
         self.proposals: dict[bytes, tuple[int, str]] = {}  # the place and the sender of each
         self.signers: dict[str, bytes] = {}  # encoded ExternalSenders, in the order made
@@ -48,6 +51,9 @@ class RunState:
         self.committed: EpochView | None = None  # the epoch that its commit began
 
     def begin(self, step: Step) -> None:
+        if self.made and len(self.made) - 1 not in self._joined_from:
+            for name in ("welcome", "groupInfo", "ratchetTree"):  # each as large as the group
+                self.made[-1].packets.pop(name, None)
         self.made.append(Made())
         self.outputs, self.subject, self.committed = {}, step.actor, None
         self.inputs = {}
