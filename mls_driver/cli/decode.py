@@ -3,13 +3,18 @@
 import os
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from mls_driver.cli import options as shared
+from mls_driver.cli.vendor import numbering_of, profile_option
+
 if TYPE_CHECKING:
     from mls_driver.decode.checks import Known
     from mls_driver.decode.packets import Packet
+    from mls_driver.mls.numbering import Numbering
 
 MAX_BYTES = 64 << 20
 _WIDTH = 64
@@ -29,6 +34,8 @@ _LONGEST_NAME = 40  # of an argument that is more likely a missing file than a p
 @click.option("--suite", metavar="N", help="The cipher suite, for a struct that does not name it.")
 @click.option("--group-id", metavar="HEX", help="The group's ID, to check a tree's signatures.")
 @click.option("--tree", metavar="TEXT | FILE", help="The tree, for a GroupInfo that has none.")
+@profile_option
+@shared.profiles_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with bytes in hex.")
 @click.option("--full", is_flag=True, help=f"Do not shorten values of more than {_WIDTH} bytes.")
 def command(
@@ -38,6 +45,8 @@ def command(
     suite: str | None,
     group_id: str | None,
     tree: str | None,
+    profile: str | None,
+    profiles: tuple[Path, ...],
     as_json: bool,
     full: bool,
 ) -> None:
@@ -56,7 +65,7 @@ def command(
 
     if struct is not None and struct not in STRUCTS:
         raise click.BadParameter(f"choose from {', '.join(STRUCTS)}", param_hint="--as")
-    known = _known(suite, group_id, tree)
+    known = _known(numbering_of(profile, profiles), suite, group_id, tree)
     name, packets = _read(source, struct)
     documents, problems, broken = [], [], False
     for count, packet in enumerate(packets):
@@ -81,16 +90,17 @@ def command(
         raise InputError(*problems)
 
 
-def _known(suite: str | None, group_id: str | None, tree: str | None) -> "Known":
+def _known(
+    numbering: "Numbering", suite: str | None, group_id: str | None, tree: str | None
+) -> "Known":
     import time
 
     from mls_driver.decode.checks import Known
     from mls_driver.errors import InputError
     from mls_driver.mls.numbering import suite_number
-    from mls_driver.mls.suites import ALL_SUITES
 
     try:
-        chosen = None if suite is None else ALL_SUITES[suite_number(suite)]
+        chosen = None if suite is None else numbering[suite_number(suite)]
     except (ValueError, KeyError):
         raise click.BadParameter(f"{suite!r} is no known suite", param_hint="--suite") from None
     try:
@@ -104,7 +114,7 @@ def _known(suite: str | None, group_id: str | None, tree: str | None) -> "Known"
         if packet.problems:
             raise InputError(f"--tree {name}: {packet.problems[0]}")
         encoded = packet.reading.data
-    return Known(int(time.time()), ALL_SUITES, chosen, group, encoded)
+    return Known(int(time.time()), numbering, chosen, group, encoded)
 
 
 def _read(source: str, struct: str | None) -> "tuple[str, Iterator[Packet]]":

@@ -14,6 +14,7 @@ COMMANDS = {
     "compare": "Run two clients alone and mixed, and say who is at fault.",
     "diff": "Compare two transcripts by meaning.",
     "audit": "Referee a recording offline, ours or the Go runner's.",
+    "explain": "Show the values that a correct client computes at a failure.",
     "decode": "Show an MLS message or a ratchet tree field by field.",
     "vectors": "Verify the working group's test vectors, or export new ones.",
     "fuzz": "Run random valid scripts, and shrink what fails.",

@@ -8,9 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mls_driver.cli import options as shared
+from mls_driver.cli.vendor import numbering_of, profile_option
+
 if TYPE_CHECKING:
     from mls_driver.mls.numbering import Numbering
+    from mls_driver.transcript.recorded import RecordedRun
     from mls_driver.vectors.kinds import Tally
+
+    Runs = Iterator[tuple[RecordedRun, Numbering]]
 
 _VECTOR_COST = 15  # about as much as this many steps of a run
 _SHOWN = 10
@@ -18,12 +24,14 @@ _MAX_SIZE = 20  # MB
 
 
 @click.command("vectors")
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.argument("files", nargs=-1, metavar="FILE...")
 @click.option(
     "--export",
     is_flag=True,
     help="Make passive-client vectors from transcripts recorded with --rpc, or the Go runner's.",
 )
+@click.option("--tour", is_flag=True, help="Export the tour, with no FILE. Default suite: 1.")
+@shared.suite_option
 @click.option("--finding", metavar="ID", help="Export only the vector that shows this finding.")
 @click.option("--run", type=int, metavar="N", help="The same, for the failure of this run.")
 @click.option(
@@ -39,33 +47,49 @@ _MAX_SIZE = 20  # MB
     metavar="FILE",
     help="Where --export writes. Default: standard output.",
 )
+@profile_option
+@shared.profiles_option
 @click.option("-v", "--verbose", is_flag=True, help="List every vector that fails.")
 def command(
     files: tuple[str, ...],
     export: bool,
+    tour: bool,
+    suites: tuple[int, ...],
     finding: str | None,
     run: int | None,
     max_size: float | None,
     output: Path | None,
+    profile: str | None,
+    profiles: tuple[Path, ...],
     verbose: bool,
 ) -> None:
     """Verify test vectors of any kind, or export new ones. A folder stands for its .json files.
 
     The exit status is 0 if none fails, 1 if any does, and 2 for a file that holds no vectors.
     """
-    from mls_driver.mls.suites import ALL_SUITES
     from mls_driver.output import FileKind, check_output
 
     for_export = {"-o": output, "--finding": finding, "--run": run, "--max-size": max_size}
+    given = [name for name, value in for_export.items() if value is not None]
+    if not export and (given or tour):
+        raise click.UsageError(f"{given[0] if given else '--tour'} goes with --export")
+    if bool(files) == tour:
+        raise click.UsageError(
+            "--tour takes no FILE; -o names the output" if tour else "name a FILE"
+        )
+    if suites and not tour:
+        raise click.UsageError("--suite goes with --tour")
+    numbering = numbering_of(profile, profiles)
     if not export:
-        if given := [name for name, value in for_export.items() if value is not None]:
-            raise click.UsageError(f"{given[0]} goes with --export")
-        _verify(files, ALL_SUITES, verbose)
+        _verify(files, numbering, verbose)
         return
     check_output(output, files, FileKind.VECTORS)
+    size = int((max_size or _MAX_SIZE) * 1e6)
     if finding is None and run is None:
-        _export(files, int((max_size or _MAX_SIZE) * 1e6), output)
-    elif len(files) > 1 or (finding is not None and run is not None):
+        notes: list[str] = []
+        runs = _toured(suites or (1,), numbering) if tour else _recorded(files, notes)
+        _export(runs, ", ".join(files) or "the tour", size, output, notes)
+    elif len(files) != 1 or (finding is not None and run is not None):
         raise click.UsageError("give one transcript, and either --finding or --run")
     else:
         _export_failure(files[0], finding, run, output)
@@ -126,27 +150,45 @@ def _details(tally: "Tally", most: int | None) -> Iterator[str]:
             yield f"and {len(lines) - most:,} more; -v lists them"
 
 
-def _export(files: tuple[str, ...], max_size: int, output: Path | None) -> None:
-    from itertools import chain
+def _toured(suites: tuple[int, ...], numbering: "Numbering") -> "Runs":
+    from mls_driver.explore.recording import recorded_tour
+    from mls_driver.mls.numbering import show_number
 
-    from mls_driver.errors import InputError
+    if unknown := [suite for suite in suites if suite not in numbering]:
+        problem = f"suite {show_number(unknown[0])} is unknown; --profile names its vendor"
+        raise click.BadParameter(problem, param_hint="--suite")
+    for suite in dict.fromkeys(suites):
+        yield from ((recorded, numbering) for recorded in recorded_tour(suite, numbering))
+
+
+def _recorded(files: tuple[str, ...], notes: list[str]) -> "Runs":
     from mls_driver.transcript.reader import open_transcript
     from mls_driver.transcript.suites import run_numbering
-    from mls_driver.vectors.export import Exporter
 
-    exporter, notes = Exporter(max_size), []
     for file in files:
         with open_transcript(file) as transcript:
             for recorded in transcript.runs():
-                exporter.add(recorded, run_numbering(transcript.header, recorded.run))
-        notes += [transcript.truncated] if transcript.truncated else []
+                yield recorded, run_numbering(transcript.header, recorded.run)
+        if transcript.truncated:
+            notes.append(transcript.truncated)
+
+
+def _export(runs: "Runs", name: str, max_size: int, output: Path | None, notes: list[str]) -> None:
+    from itertools import chain
+
+    from mls_driver.errors import InputError
+    from mls_driver.vectors.export import Exporter
+
+    exporter = Exporter(max_size)
+    for recorded, numbering in runs:
+        exporter.add(recorded, numbering)
     vectors = exporter.vectors()
     first = next(vectors, None)
     count = _write(chain([first], vectors), output) if first else 0
     notes += [f"left out, {why}: {times:,}" for why, times in exporter.left_out.items()]
     if not count:
         lack = "no vector to export: it takes a run recorded with --rpc that has a Welcome"
-        raise InputError(f"{', '.join(files)}: {lack}", *notes)
+        raise InputError(f"{name}: {lack}", *notes)
     _say(*notes, f"Passive-client vectors exported: {count:,}")
 
 

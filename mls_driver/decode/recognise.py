@@ -34,9 +34,10 @@ STRUCTS: dict[str, Codec] = {
     "private-message": messages.PrivateMessage.codec,
     "update-path": messages.UpdatePath.codec,
     "group-secrets": messages.GroupSecrets.codec,
+    "sender-data": messages.SenderData.codec,
     "extensions": codec_of(Extensions),
 }
-_BY_NAME_ONLY = ("group-secrets", "extensions")  # too many other bytes fit these
+_BY_NAME_ONLY = ("group-secrets", "sender-data", "extensions")  # too many other bytes fit these
 _TRIED = [name for name in STRUCTS if name not in _BY_NAME_ONLY]
 
 MAX_PREFIX = 32  # bytes of an application's own framing in front of a packet

@@ -31,7 +31,7 @@ def member(leaf_index: int) -> Sender:
     return Sender(SenderType.MEMBER, leaf_index)
 
 
-def _tbs(wire_format: int, content: FramedContent, context: GroupContext) -> bytes:
+def to_be_signed(wire_format: int, content: FramedContent, context: GroupContext) -> bytes:
     """FramedContentTBS."""
     bound = content.sender.sender_type in (SenderType.MEMBER, SenderType.NEW_MEMBER_COMMIT)
     return MLS10.to_bytes(2) + wire_format.to_bytes(2) + content.wire + context.wire * bound
@@ -56,7 +56,9 @@ def sign(
     else:
         content = FramedContent(*start, ContentType.APPLICATION, body)
     content = env.hooks.content(content)
-    signature = suite.sign_with_label(key, b"FramedContentTBS", _tbs(wire_format, content, context))
+    signature = suite.sign_with_label(
+        key, b"FramedContentTBS", to_be_signed(wire_format, content, context)
+    )
     return env.hooks.signed_content(AuthenticatedContent(wire_format, content, signature))
 
 
@@ -64,7 +66,7 @@ def sign(
 def is_signed(
     suite: CipherSuite, signed: AuthenticatedContent, context: GroupContext, key: bytes
 ) -> bool:
-    tbs = _tbs(signed.wire_format, signed.content, context)
+    tbs = to_be_signed(signed.wire_format, signed.content, context)
     return suite.verify_with_label(key, b"FramedContentTBS", tbs, signed.signature)
 
 
@@ -79,7 +81,7 @@ def _membership_tag(
 ) -> bytes:
     """The MAC of AuthenticatedContentTBM."""
     auth = signed.wire[2 + len(signed.content.wire) :]
-    return suite.mac(key, _tbs(signed.wire_format, signed.content, context) + auth)
+    return suite.mac(key, to_be_signed(signed.wire_format, signed.content, context) + auth)
 
 
 def check_not_application(content: FramedContent, policy: Policy) -> None:
@@ -123,13 +125,13 @@ def from_public(
     return signed
 
 
-def _aads(clear: FramedContent | PrivateMessage) -> tuple[bytes, bytes]:
+def aads(clear: FramedContent | PrivateMessage) -> tuple[bytes, bytes]:
     """SenderDataAAD and PrivateContentAAD."""
     start = opaque(clear.group_id) + clear.epoch.to_bytes(8) + clear.content_type.to_bytes(1)
     return start, start + opaque(clear.authenticated_data)
 
 
-def _guarded(nonce: bytes, reuse_guard: bytes) -> bytes:
+def guarded(nonce: bytes, reuse_guard: bytes) -> bytes:
     return (int.from_bytes(nonce[:4]) ^ int.from_bytes(reuse_guard)).to_bytes(4) + nonce[4:]
 
 
@@ -154,9 +156,9 @@ def to_private(
     generation = env.hooks.generation(keys.next_generation(leaf_index, kind))
     key, nonce = keys.take(leaf_index, kind, generation, UNCHECKED)
     data = SenderData(leaf_index, generation, env.random(4))
-    data_aad, content_aad = _aads(content)
+    data_aad, content_aad = aads(content)
     plaintext = env.hooks.private_content(inner).wire[1:]
-    ciphertext = suite.aead.seal(key, _guarded(nonce, data.reuse_guard), content_aad, plaintext)
+    ciphertext = suite.aead.seal(key, guarded(nonce, data.reuse_guard), content_aad, plaintext)
     key, nonce = sender_data_key(suite, sender_data_secret, ciphertext)
     sealed = suite.aead.seal(key, nonce, data_aad, env.hooks.sender_data(data).wire)
     return env.hooks.message(
@@ -178,7 +180,7 @@ def from_private(
 ) -> Decrypted:
     """The content, with its signature still to check. It takes the key from `keys`."""
     suite = keys.suite
-    data_aad, _ = _aads(message)
+    data_aad, _ = aads(message)
     key, nonce = sender_data_key(suite, sender_data_secret, message.ciphertext)
     try:
         data = SenderData.decode(
@@ -200,8 +202,8 @@ def from_private(
 def _decrypt(
     suite: CipherSuite, message: PrivateMessage, data: SenderData, key: bytes, nonce: bytes
 ) -> Decrypted:
-    _, aad = _aads(message)
-    plaintext = suite.aead.open(key, _guarded(nonce, data.reuse_guard), aad, message.ciphertext)
+    _, aad = aads(message)
+    plaintext = suite.aead.open(key, guarded(nonce, data.reuse_guard), aad, message.ciphertext)
     inner = PrivateMessageContent.decode(message.content_type.to_bytes(1) + plaintext)
     content = FramedContent(
         message.group_id,

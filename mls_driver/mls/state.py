@@ -63,14 +63,14 @@ class PublicState:
         """Checks that the sender may send this content, and that it did."""
         if self.reinit:
             policy.broken(rules.AFTER_REINIT, "epoch")
-        key = self._signature_key(signed.content, policy)
+        key = self.signature_key(signed.content, policy)
         if key is None or not policy.verify:
             return
         if not framing.is_signed(self.suite, signed, self.context, key):
             check_signature_key(self.suite, key, "sender", policy)
             policy.broken(rules.SIGNATURE, "signature")
 
-    def _signature_key(self, content: FramedContent, policy: Policy) -> bytes | None:
+    def signature_key(self, content: FramedContent, policy: Policy) -> bytes | None:
         sender, proposal = content.sender, content.proposal
         if sender.sender_type == SenderType.MEMBER:
             if leaf := self.tree.leaf(sender.leaf_index):

@@ -1,10 +1,7 @@
 """Following a commit: through the public pipeline, then through its path and key schedule."""
 
-from collections.abc import Iterator
-
 from mls_driver.mls import rules, transition
 from mls_driver.mls.epoch import Epoch
-from mls_driver.mls.key_schedule import EpochSecrets
 from mls_driver.mls.messages import AuthenticatedContent, PreSharedKey
 from mls_driver.mls.policy import Violation
 from mls_driver.mls.registry import ContentType, SenderType
@@ -12,7 +9,7 @@ from mls_driver.mls.transition import Transition
 from mls_driver.mls.treekem import PathSecrets, SentPath
 from mls_driver.referee import effects
 from mls_driver.referee.intents import Intent
-from mls_driver.referee.knowledge import Knowledge, SentCommit, broken
+from mls_driver.referee.knowledge import Knowledge, SentCommit
 from mls_driver.referee.packets import open_framed
 from mls_driver.verdict.evidence import Unverified
 
@@ -97,38 +94,9 @@ def _follow_secrets(known: Knowledge, sent: SentCommit, step: Transition) -> Non
     if old is None or (step.path and not path) or None in psks.values():
         return
     init = transition.init_secret(old.secrets, changes, known.policy)
-
-    def secrets_for(commit_secret: bytes | None) -> EpochSecrets:
-        context = step.state.context
-        return transition.schedule(
-            known.env, changes, context, init, commit_secret, psks.get
-        ).secrets
-
-    secrets = secrets_for(path.commit_secret if path else None)
-    try:
-        transition.check_confirmation(step.state, secrets, known.policy)
-    except Violation as violation:
-        if path is None or not known.checking:
-            raise
-        for hint, commit_secret in _slips(step, path):
-            tag = secrets_for(commit_secret).confirmation_tag(step.state.context)
-            if tag == step.state.confirmation_tag:
-                raise broken(sent.sender, "commit", violation, hint) from None
-        raise
+    commit_secret, context = path.commit_secret if path else None, step.state.context
+    secrets = transition.schedule(
+        known.env, changes, context, init, commit_secret, psks.get
+    ).secrets
+    transition.check_confirmation(step.state, secrets, known.policy)
     sent.new.keys = Epoch(step.state, secrets)
-
-
-def _slips(step: Transition, path: PathSecrets) -> Iterator[tuple[str, bytes | None]]:
-    """Commit secrets that implementations have used by mistake, each with what to tell the user."""
-    start = "The tag is right for a commit secret"
-    yield f"{start} of zero, though the commit has a path", None
-    yield f"{start} one derivation short (section 12.4.1)", path.last
-    secret = path.commit_secret
-    for extra in range(1, step.state.tree.n_leaves.bit_length()):
-        secret = step.state.suite.derive_secret(secret, b"path")
-        times = "1 more time" if extra == 1 else f"{extra} more times"
-        yield (
-            f"{start} derived {times}: only nodes on the filtered "
-            "direct path take a path secret (section 7.4)",
-            secret,
-        )

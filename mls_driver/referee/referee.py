@@ -11,7 +11,16 @@ from mls_driver.mls import rules
 from mls_driver.mls.numbering import Numbering, show_number
 from mls_driver.mls.policy import Violation
 from mls_driver.referee.following import HANDLING, Unseen
-from mls_driver.referee.knowledge import Actor, Conclusive, Knowledge, Request, ignoring
+from mls_driver.referee.knowledge import (
+    Actor,
+    Conclusive,
+    Knowledge,
+    ObservedEpoch,
+    Request,
+    ignoring,
+)
+from mls_driver.referee.narrowing import calls
+from mls_driver.referee.narrowing.derivation import Derivation
 from mls_driver.referee.opening import packet_at_issue
 from mls_driver.referee.view import View
 from mls_driver.transcript.records import Opened, PacketAtIssue
@@ -55,6 +64,7 @@ class Referee:
         self._known = Knowledge(labels, suites, encodings, checking, now)
         self.view = View(self._known)
         self._mentioned: set[object] = set()
+        self._last: tuple[Exchange, ObservedEpoch | None] | None = None  # and its actor's epoch
 
     def obligation(self, name: str, rpc: Rpc, request: Any) -> Obligation:
         """What a correct client does with this request. It changes nothing."""
@@ -76,6 +86,7 @@ class Referee:
         actor = known.actor(name)
         known.request = Request(rpc.name, obligation.situations, obligation.duty is Duty.REFUSE)
         known.opened = {}
+        self._last = exchange, actor.epoch
         if error is None:
             found = self._answered(actor, exchange, obligation, expected)
         else:
@@ -95,6 +106,34 @@ class Referee:
 
     def packet_at_issue(self, exchange: Exchange, item: Evidence) -> dict[str, PacketAtIssue]:
         return packet_at_issue(self._known, exchange, item)
+
+    def follow_ups(self, evidence: Sequence[Evidence]) -> list[Rpc]:
+        """The calls to the same actor that would narrow down what the last one got wrong."""
+        if self._last is None or not (violation := self._miscomputed(evidence)):
+            return []
+        return calls.follow_ups(self._last[0].rpc, violation.rule)
+
+    def derivation(self, later: Sequence[Exchange] = ()) -> Derivation | None:
+        """The values behind the last call. `later` are its follow-ups, which are not observed."""
+        return calls.derive(self._known, *self._last, later) if self._last else None
+
+    def narrowed(self, evidence: Sequence[Evidence], later: Sequence[Exchange]) -> list[Evidence]:
+        """The last call's evidence, with the step in which its client went wrong."""
+        derivation = self.derivation(later) if self._miscomputed(evidence) else None
+        if found := derivation and derivation.narrow():
+            *others, last = evidence
+            assert isinstance(last, seen.BrokenRule | seen.WrongValue)
+            bracket = seen.Bracket(found.last_right, found.first_wrong, str(found))
+            return [*others, replace(last, bracket=bracket)]
+        return list(evidence)
+
+    def _miscomputed(self, evidence: Sequence[Evidence]) -> Violation | None:
+        last = evidence[-1] if evidence and self._known.checking else None
+        if isinstance(last, seen.BrokenRule) or (
+            isinstance(last, seen.WrongValue) and last.certain
+        ):
+            return last.violation if last.violation.rule in calls.NARROWED else None
+        return None
 
     def _answered(
         self, actor: Actor, exchange: Exchange, obligation: Obligation, expected: Expected | None

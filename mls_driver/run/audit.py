@@ -1,13 +1,14 @@
 """The referee, on a recorded run."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from mls_driver.clients.profiles import Profile, Profiles
-from mls_driver.interface import RPCS, CallError, Exchange, from_json, rpcs
+from mls_driver.interface import RPCS, CallError, Exchange, Rpc, from_json, rpcs
 from mls_driver.mls.numbering import Numbering
 from mls_driver.mls.policy import Violation
 from mls_driver.referee.keyless import KeylessChecker
@@ -41,7 +42,7 @@ class Audit:
             facts = Facts(run["actors"], limits, probes=recorded_probes(old.get("probes", ())))
             suites = run_numbering({"clients": self.clients}, run)
             if "request" in next(calls, {}):
-                found = _replay(recorded, profiles, suites, facts)
+                found = _evidence(replay(recorded, profiles, suites))
             else:
                 found = self._watch(recorded, suites)
             new = decide(_up_to_the_end(found, facts), facts)
@@ -101,18 +102,35 @@ def _is_news(new: Result, record: Record, recorded: RecordedRun) -> bool:
     return bool(new.blame) and not (same or cleared or hides_more or new.question)
 
 
-def _replay(
-    recorded: RecordedRun, profiles: dict[str, Profile], suites: Numbering, facts: Facts
-) -> Iterator[Evidence]:
-    """The evidence in a recording that holds every request and response."""
+class Replayed(NamedTuple):
+    """A recorded call, which `referee` has just observed."""
+
+    step: Record
+    exchange: Exchange
+    evidence: Sequence[Evidence]
+    later: Sequence[Exchange]  # its follow-ups, if it went wrong and they were recorded
+    referee: Referee
+
+
+def replay(
+    recorded: RecordedRun,
+    profiles: Mapping[str, Profile],
+    suites: Numbering,
+    through_crash: bool = False,
+) -> Iterator[Replayed]:
+    """Takes a recording that holds every request and response past a referee."""
+    labels = recorded.run["actors"]
     encodings = {label: profile.key_encodings for label, profile in profiles.items()}
-    referee = Referee(facts.labels, suites, encodings)
+    referee = Referee(labels, suites, encodings)
     for step in recorded.steps:
-        for call in step.get("calls", ()):
-            if "error" in call and recorded.result["verdict"] == "error" and _ended(step, recorded):
+        calls = step.get("calls", ())
+        crashed = recorded.result["verdict"] == "error" and _ended(step, recorded)
+        for position, call in enumerate(calls):
+            if "error" in call and crashed and not through_crash:
                 return  # a crash says nothing about the packets
+            profile = profiles[labels[call["actor"]]]
             try:
-                exchange = _exchange(call, profiles[facts.labels[call["actor"]]])
+                exchange = _exchange(call, profile)
                 obligation = referee.obligation(exchange.actor, exchange.rpc, exchange.request)
             except (Violation, ValueError) as error:
                 raise ValueError(f"step {step['index']}: {error}") from None
@@ -122,8 +140,25 @@ def _replay(
                 expected = "refuse" if _ended(step, recorded) else "either"
             elif exchange.error and step["outputs"].get("refused"):
                 expected = "either"
-            evidence, _ = referee.observe(exchange, obligation, expected, _purpose(step, call))
-            yield from (replace(item, step=step["index"]) for item in evidence)
+            evidence = referee.observe(
+                exchange, obligation, expected, _purpose(step, call)
+            ).evidence
+            later = []
+            for offset, rpc in enumerate(referee.follow_ups(evidence), position + 1):
+                if offset >= len(calls) or not _is_call(calls[offset], exchange.actor, rpc):
+                    break
+                later.append(_exchange(calls[offset], profile))
+            yield Replayed(step, exchange, evidence, later, referee)
+
+
+def _is_call(call: Record, actor: str, rpc: Rpc) -> bool:
+    return bool(call["actor"] == actor and call["rpc"] == rpc.name)
+
+
+def _evidence(calls: Iterator[Replayed]) -> Iterator[Evidence]:
+    for call in calls:
+        for item in call.referee.narrowed(call.evidence, call.later):
+            yield replace(item, step=call.step["index"])
 
 
 def _ended(step: Record, recorded: RecordedRun) -> bool:

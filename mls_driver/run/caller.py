@@ -1,7 +1,7 @@
 """Takes each call of a run past the referee, and keeps the evidence."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
@@ -9,6 +9,7 @@ from mls_driver.clients.base import Client
 from mls_driver.clients.suites import shared_numbering
 from mls_driver.interface import Exchange, Rpc, pb
 from mls_driver.interface.rpcs import CREATE_GROUP, GROUP_INFO, Change
+from mls_driver.referee.narrowing.calls import ends_follow_ups, follow_up_request
 from mls_driver.referee.referee import Purpose, Referee, before_call
 from mls_driver.referee.view import EpochView
 from mls_driver.run.session import Session
@@ -86,7 +87,7 @@ class Caller:
         self.log.opened.update(opened)
         if exchange.error and expected not in ("refuse", "either"):
             self.all_answered = False
-        self.add(evidence, exchange)
+        self.add(self._narrowed(actor, evidence), exchange)
         if exchange.error or any(isinstance(item, EmptyValue) for item in evidence):
             raise Declined
         # With rule checks off, a group of one needs no GroupInfo.
@@ -104,7 +105,22 @@ class Caller:
         exchange = self.session.send(actor, GROUP_INFO, request, for_referee=True)
         if exchange.response is not None:
             self.log.observed["groupInfo"] = exchange.response.group_info.hex()
-        self.add(self._referee.observe(exchange, obligation, None, Purpose.REFEREE).evidence)
+        observation = self._referee.observe(exchange, obligation, None, Purpose.REFEREE)
+        self.add(self._narrowed(actor, observation.evidence))
+
+    def _narrowed(self, actor: str, evidence: Sequence[Evidence]) -> Sequence[Evidence]:
+        """A wrong value ends the run. First its client is asked for more, to show the cause."""
+        later: list[Exchange] = []
+        for rpc in self._referee.follow_ups(evidence):
+            request = follow_up_request(rpc, self.session.ids.get((actor, "state_id"), 0))
+            situations = self._referee.obligation(actor, rpc, request).situations
+            limits = self.clients[actor].profile.limits
+            if any(limit.avoid and limit.applies(rpc.name, situations) for limit in limits):
+                break
+            later.append(self.session.send(actor, rpc, request, for_referee=True))
+            if ends_follow_ups(later[-1]):
+                break
+        return self._referee.narrowed(evidence, later)
 
     def add(self, evidence: Iterable[Evidence], exchange: Exchange | None = None) -> None:
         """Keeps the evidence. Raises Ended if the run cannot go on after it."""

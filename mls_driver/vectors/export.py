@@ -51,7 +51,8 @@ class Exporter:
                 return
             vectors += list(views.take(call))
         vectors += map(views.view, views.following)
-        self._offer([(next(self._positions), vector) for vector in vectors])
+        name = {"description": f"{recorded.run['config']}/{recorded.run['script']}"}
+        self._offer([(next(self._positions), name | vector) for vector in vectors])
 
     def _offer(self, vectors: list[tuple[int, Record]]) -> None:
         seen: set[str] = set()

@@ -169,13 +169,16 @@ def _broken_rule(item: seen.BrokenRule, facts: Facts) -> Result:
     message = f"{actor}'s {item.packet} breaks {violation}"
     if item.hint:
         message += f". {item.hint}"
+    if item.bracket:
+        message += f". {item.bracket.sentence}"
     if any(limit.situation and limit.answer for limit in _limits(item, facts)):
         message += ". No limit in a profile covers a broken rule: mend it, or write a baseline"
     return Result("fail", message, item, violation, actor, sender=actor, ends_run=item.blocking)
 
 
 def _wrong_value(item: seen.WrongValue) -> Result:
-    result = Result("fail", item.message, item, item.violation, sender=item.other or item.actor)
+    message = f"{item.message}. {item.bracket.sentence}" if item.bracket else item.message
+    result = Result("fail", message, item, item.violation, sender=item.other or item.actor)
     if item.other:
         result = replace(result, receiver=item.actor)
     if item.certain:

@@ -1,7 +1,7 @@
 """What was seen of a client or of a script. Evidence says what happened, and never what follows."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 from mls_driver.interface import CallError
 from mls_driver.mls.policy import Violation
@@ -34,6 +34,14 @@ class Evidence:
 # Of a client that answered OK
 
 
+class Bracket(NamedTuple):
+    """The names of the values between which a client's computation went wrong."""
+
+    last_right: str | None
+    first_wrong: str
+    sentence: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class BrokenRule(Evidence):
     """A packet that the actor made breaks a MUST, or is not what was asked for."""
@@ -42,6 +50,7 @@ class BrokenRule(Evidence):
 
     violation: Violation
     hint: str = ""  # what is known of the cause
+    bracket: Bracket | None = None
     proposers: tuple[str, ...] = ()  # of sealed proposals, which a commit may only have covered
     blocking: bool = True  # a receiver would refuse it, so the run cannot go on
 
@@ -55,6 +64,7 @@ class WrongValue(Evidence):
     violation: Violation
     message: str
     other: str = ""  # the actor whose value it is held against, if it is not the referee's
+    bracket: Bracket | None = None
     certain: bool = True  # the other actor's value is known to be right
 
 

@@ -32,6 +32,7 @@ def diagnosis(result: Result, labels: Mapping[str, str]) -> OtherDiagnosis:
     record["rule"] = violation.rule.id if violation else None
     record["section"] = (violation.rule.section or None) if violation else None
     record["message"] = result.message
+    bracket = getattr(item, "bracket", None)
     optional = {
         "client": labels.get(item.actor),
         "sender": labels.get(result.sender),
@@ -42,6 +43,8 @@ def diagnosis(result: Result, labels: Mapping[str, str]) -> OtherDiagnosis:
         "field": violation and violation.field,
         "expected": violation and violation.expected,
         "found": violation and violation.found,
+        "last_right": bracket and bracket.last_right,
+        "first_wrong": bracket and bracket.first_wrong,
         "kind": item.kind,
         "packet": OUTPUT_OF_PACKET.get(item.packet),
         "limit": str(result.limit) if result.verdict == "unsupported" else "",
