@@ -155,7 +155,7 @@ def to_private(
     )
     generation = env.hooks.generation(keys.next_generation(leaf_index, kind))
     key, nonce = keys.take(leaf_index, kind, generation, UNCHECKED)
-    data = SenderData(leaf_index, generation, env.random(4))
+    data = SenderData(leaf_index, generation, env.hooks.reuse_guard(env.random(4)))
     data_aad, content_aad = aads(content)
     plaintext = env.hooks.private_content(inner).wire[1:]
     ciphertext = suite.aead.seal(key, guarded(nonce, data.reuse_guard), content_aad, plaintext)

@@ -149,6 +149,7 @@ class Crashed(Evidence):
 
     message: str
     log: str = ""
+    said: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -242,7 +243,7 @@ def of_error(
         return TooLarge(actor=actor, rpc=rpc, message=f"{actor}'s {rpc} call failed: {error.text}")
     if error.kind == "broken":
         message = f"{actor}'s {rpc} call broke down: {error}"
-        return Crashed(actor=actor, rpc=rpc, message=message, log=error.log)
+        return Crashed(actor=actor, rpc=rpc, message=message, log=error.log, said=str(error))
     cause = error.__cause__
     return Refused(
         actor=actor,
