@@ -36,12 +36,12 @@ def command(
     from mls_driver.clients.profiles import Profiles
     from mls_driver.job.audit import Recording, audit_work
     from mls_driver.job.loop import Loop
-    from mls_driver.job.sinks import JsonLines
+    from mls_driver.job.sinks import JsonLines, check_outputs
     from mls_driver.output import open_output
     from mls_driver.report.audit import AuditLines, closing_lines
     from mls_driver.transcript.reader import open_transcript
 
-    driving.check_outputs(output, None, [path, *profiles])
+    check_outputs(output, None, [path, *profiles], as_text=form == "text")
     known = Profiles(profiles)
     with open_transcript(path) as transcript, open_output(output) as stream:
         as_text = driving.wants_text(form, stream)

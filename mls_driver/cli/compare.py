@@ -55,7 +55,7 @@ def command(
     from mls_driver.job.comparing import Comparison
     from mls_driver.job.loop import Controls, Loop
     from mls_driver.job.runs import run_work
-    from mls_driver.job.sinks import JsonLines
+    from mls_driver.job.sinks import JsonLines, check_outputs
     from mls_driver.job.workload import Workload
     from mls_driver.output import is_stdout, open_output
     from mls_driver.report.compare import compare_lines
@@ -66,7 +66,7 @@ def command(
     workload = Workload(files, shorthands, setup, selection)
     if any(job.name for job in workload.jobs):
         raise InputError("compare takes script files; a harness names its own clients, so run it")
-    driving.check_outputs(output, None, workload.inputs)
+    check_outputs(output, None, workload.inputs)
     comparison = Comparison(labels)
     recording = output is not None or form == "jsonl"
     screen = sys.stderr if recording and is_stdout(output) else sys.stdout

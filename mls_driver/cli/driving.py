@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 from typing import IO, Any, BinaryIO
 
 from mls_driver.job.dispatch import outside
@@ -12,7 +11,7 @@ from mls_driver.job.perform import Outcome
 from mls_driver.job.summary import Summary
 from mls_driver.job.work import Item, Sink
 from mls_driver.job.workers import tune_process
-from mls_driver.output import FileKind, check_output, write_lines
+from mls_driver.output import write_lines
 from mls_driver.report.summary import Progress
 from mls_driver.report.text import TextTranscript
 from mls_driver.transcript.records import Record
@@ -30,13 +29,6 @@ def say(lines: Iterable[str]) -> None:
     """To standard error."""
     for line in lines:
         print(line, file=sys.stderr)
-
-
-def check_outputs(
-    output: Path | None, write_baseline: Path | None, inputs: Iterable[str | Path]
-) -> None:
-    check_output(output, [*inputs, write_baseline or ""], FileKind.TRANSCRIPT)
-    check_output(write_baseline, writes=FileKind.BASELINE)
 
 
 class Text(Sink):

@@ -142,8 +142,8 @@ class Expectation(Sink):
         # Only the embedded client takes its randomness from the seed.
         specs = [str(client.get("spec")) for client in transcript.header["clients"].values()]
         seeded = all(spec.partition(":")[0] == BUILTIN for spec in specs)
-        self._exact = seeded and all(client.in_process for client in plan.clients.values())
-        self._golden = Golden(transcript, self._exact)
+        exact = seeded and all(client.in_process for client in plan.clients.values())
+        self._golden = Golden(transcript, exact)
         self._name = transcript.name
         self.same = ""  # says how the job is the same, once it has proved to be
 
@@ -162,8 +162,7 @@ class Expectation(Sink):
                 f"Nothing ran, now or in {self._name}, so nothing was compared."
             )
         else:
-            how = "byte for byte" if self._exact else "by meaning"
-            self.same = f"The same as {self._name}, {how}."
+            self.same = f"The same as {self._name}, {self._golden.how}."
 
     def met(self, summary: Summary) -> bool:
         """Recorded failures are as expected, but a crash between runs never is."""

@@ -69,7 +69,7 @@ def command(
     from mls_driver.faults import choice
     from mls_driver.faults.catalogue import select
     from mls_driver.job.loop import Controls, Loop
-    from mls_driver.job.sinks import JsonLines
+    from mls_driver.job.sinks import JsonLines, check_outputs
     from mls_driver.job.trials import MatrixChecks, Scope, fault_work
     from mls_driver.job.workload import header_of
     from mls_driver.report.matrix import TextMatrix, Totals
@@ -80,7 +80,9 @@ def command(
     chosen = choice.chosen(chosen, thorough or listing or bool(faults))
     if part := Selection.from_options((), shard).shard:
         chosen = chosen[part[0] - 1 :: part[1]]  # whole rows, which the majority needs
-    driving.check_outputs(output, write_baseline, [*setup.profiles, baseline or ""])
+    check_outputs(
+        output, write_baseline, [*setup.profiles, baseline or ""], as_text=listing or form == "text"
+    )
     if listing:
         with open_output(output) as stream:
             return _list(chosen, stream, form, verbose)

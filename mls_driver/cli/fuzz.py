@@ -80,7 +80,7 @@ def command(
     from mls_driver.cli import driving
     from mls_driver.job.fuzzing import SCRIPT_COST, Fuzzer
     from mls_driver.job.loop import Controls, Loop
-    from mls_driver.job.sinks import JsonLines
+    from mls_driver.job.sinks import JsonLines, check_outputs
     from mls_driver.job.work import Work
     from mls_driver.job.workload import Workload
     from mls_driver.output import is_stdout, open_output
@@ -92,7 +92,7 @@ def command(
     options = Options(seed, referee, rpc)
     part = Selection.from_options((), shard).shard or (1, 1)
     size = len(range(part[0] - 1, runs or 0, part[1]))
-    driving.check_outputs(output, write_baseline, [*setup.profiles, baseline or ""])
+    check_outputs(output, write_baseline, [*setup.profiles, baseline or ""])
     recording = output is not None or form == "jsonl"
     screen = sys.stderr if recording and is_stdout(output) else sys.stdout
     # Planning any small script reaches the clients and checks the suites, just as for `run`.

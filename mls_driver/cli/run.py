@@ -91,7 +91,7 @@ def command(
     from mls_driver.cli import driving
     from mls_driver.job.loop import Controls, Loop
     from mls_driver.job.runs import run_work
-    from mls_driver.job.sinks import JsonLines
+    from mls_driver.job.sinks import JsonLines, check_outputs
     from mls_driver.job.workload import Workload
     from mls_driver.output import open_output
     from mls_driver.report.summary import summary_lines
@@ -105,7 +105,8 @@ def command(
         workload = recorded_workload(golden, files, shorthands, setup, selection, baseline)
     else:
         workload = Workload(files, shorthands, setup, selection, baseline)
-    driving.check_outputs(output, write_baseline, [*workload.inputs, golden.name if golden else ""])
+    inputs = [*workload.inputs, golden.name if golden else ""]
+    check_outputs(output, write_baseline, inputs, as_text=form == "text")
     driving.say(() if quiet else map(printable, workload.notes))
     with workload.plan(seed) as plan:
         work = run_work(workload, plan, Options(seed, referee, rpc), fail_fast)

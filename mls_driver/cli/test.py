@@ -60,14 +60,14 @@ def command(
     from mls_driver.cli import driving
     from mls_driver.job.conformance import ConformanceWorkload, conformance_work
     from mls_driver.job.loop import Controls, Loop
-    from mls_driver.job.sinks import JsonLines
+    from mls_driver.job.sinks import JsonLines, check_outputs
     from mls_driver.output import is_stdout, open_output, write_lines
     from mls_driver.report.todo import todo_lines
     from mls_driver.run.case import Options
     from mls_driver.text import printable
 
     workload = ConformanceWorkload(files, setup, selection, baseline, thorough)
-    driving.check_outputs(output, write_baseline, workload.inputs)
+    check_outputs(output, write_baseline, workload.inputs, as_text=form == "text")
     driving.say(() if quiet else map(printable, workload.notes))
     with workload.open() as clients:
         work = conformance_work(workload, clients, Options(seed, referee, rpc), strict, fail_fast)

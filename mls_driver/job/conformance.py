@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
 
+from mls_driver.builtin.choices import drawn
 from mls_driver.clients.base import Client
 from mls_driver.clients.spec import BUILTIN, ClientSpec
 from mls_driver.clients.suites import shared_suites
@@ -155,19 +156,28 @@ class _Chooser:
             plan = self._plan(job)
             plan.check_size()
             partner_alone = {job.labels[-1]}
-            yield from (p for p in plan if set(p.run.actors.values()) != partner_alone)
+            for planned in plan:
+                if set(planned.run.actors.values()) != partner_alone:
+                    yield replace(planned, run=self._varied(planned.run, job))
             return
         scripts = [script for script in job.scripts if self._keeps(job, script)]
         handshakes = self._handshakes(job)
         if not (scripts and handshakes):
             return
         for sample in self._samples(job, scripts, handshakes):
-            choices = frozenset(selection.choices)
-            run = Run(0, sample.script, sample.suite, sample.handshake, sample.actors, choices)
-            yield Planned(run, job)
+            run = Run(0, sample.script, sample.suite, sample.handshake, sample.actors)
+            yield Planned(self._varied(run, job), job)
         # What cannot run must not go unmentioned, but one script is enough to say so.
         witness = min(scripts, key=lambda script: abs(len(script.actors) - 2))
         yield from (p for p in self._plan(replace(job, scripts=[witness])) if p.skip)
+
+    def _varied(self, run: Run, job: Job) -> Run:
+        """The partner makes a few of the choices that the RFC leaves to a sender."""
+        if job.labels[-1] not in run.actors.values():
+            return run
+        script = run.script
+        name = f"{script.config}/{script.name}/{run.suite}/{run.handshake}"
+        return replace(run, choices=frozenset(self._workload.selection.choices) or drawn(name))
 
     def _plan(self, job: Job) -> Plan:
         selection = replace(self._workload.selection, shard=None)

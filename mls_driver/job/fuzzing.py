@@ -6,10 +6,11 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from random import Random
 
+from mls_driver.builtin.choices import drawn as drawn_choices
 from mls_driver.clients.base import Client
 from mls_driver.clients.suites import all_suites, default_suites, pools
 from mls_driver.explore.generate import NAMES, Scenarios
@@ -37,12 +38,13 @@ class Drawn:
     suite: int
     handshake: Handshake
     cast: Mapping[str, str]  # a label for each name; one that shrinking brings in gets the first
+    choices: frozenset[str] = frozenset()  # the embedded client's
 
     def run(self, number: int) -> Run:
         (script,) = load_document({"scripts": {"case": self.world.steps}}, "fuzz").scripts
         first = next(iter(self.cast.values()))
         actors = {actor: self.cast.get(actor, first) for actor in script.actors}
-        return Run(number, script, self.suite, self.handshake, actors)
+        return Run(number, script, self.suite, self.handshake, actors, self.choices)
 
     def identity(self) -> str:
         return str((self.world.steps, self.suite, self.handshake, self.cast))
@@ -144,12 +146,15 @@ class Fuzzer(Sink):
 
     def _draw(self) -> Iterator[Drawn]:
         scenarios, random = Scenarios(self.options.seed), Random(f"cast/{self.options.seed}")
-        while True:
+        # Against itself, the embedded client must give the same bytes for a seed as it always has.
+        varies = not all(client.in_process for client in self.clients.values())
+        for number in count():
             # Few bugs depend on the suite, and the first is as a rule the fastest.
             suite = random.choice(self.suites) if random.random() < 0.5 else self.suites[0]
             pool = self._pool(suite)
             cast = {name: random.choice(pool) for name in (*NAMES, SIGNER)}
-            yield Drawn(scenarios.draw(), suite, random.choice(self.handshakes), cast)
+            choices = drawn_choices(f"{self.options.seed}/{number}") if varies else frozenset()
+            yield Drawn(scenarios.draw(), suite, random.choice(self.handshakes), cast, choices)
 
     def _shrink(self, failure: Shrunk, attempt: Attempt) -> Shrunk:
         best = failure
@@ -173,6 +178,7 @@ class Fuzzer(Sink):
             return failure
         if set(best.outcome.run["actors"].values()) <= set(self._pool(self.suites[0])):
             failing_step(replace(best.drawn, suite=self.suites[0]))
+        failing_step(replace(best.drawn, choices=frozenset()))
         shrink(best.drawn.world, lambda world: failing_step(replace(best.drawn, world=world)))
         failing_step(cut())
         failing_step(replace(best.drawn, handshake=self.handshakes[0]))

@@ -2,14 +2,28 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
+from pathlib import Path
 from typing import BinaryIO
 
 from mls_driver.job.perform import Outcome
 from mls_driver.job.summary import Summary
 from mls_driver.job.work import Item, Sink
+from mls_driver.output import FileKind, check_output
 from mls_driver.transcript.records import Record
 from mls_driver.transcript.rerun import finding_command
 from mls_driver.transcript.writer import encode
+
+
+def check_outputs(
+    output: Path | None,
+    write_baseline: Path | None,
+    inputs: Iterable[str | Path],
+    as_text: bool = False,
+) -> None:
+    """Refuse, before the job starts, to write over anything but an earlier output of its kind."""
+    kind = FileKind.OTHER if as_text else FileKind.TRANSCRIPT
+    check_output(output, [*inputs, write_baseline or ""], kind)
+    check_output(write_baseline, writes=FileKind.BASELINE)
 
 
 class JsonLines(Sink):

@@ -85,13 +85,13 @@ def _pins(texts: Sequence[str]) -> tuple[tuple[str, str], ...]:
 
 
 def _choices(names: Sequence[str]) -> tuple[str, ...]:
-    from mls_driver.builtin.choices import CHOICES
+    from mls_driver.builtin.choices import CHOICES, ORDINARY
 
     if unknown := [name for name in names if name not in (*CHOICES, "all")]:
         raise InputError(
             *(f"--choice {name}: no such choice{suggest(name, CHOICES)}" for name in unknown)
         )
-    return tuple(sorted(CHOICES if "all" in names else set(names)))
+    return tuple(sorted({*names, *(ORDINARY if "all" in names else ())} - {"all"}))
 
 
 def _shard(text: str) -> tuple[int, int]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from mls_driver.errors import InputError
+from mls_driver.mls.numbering import suite_number
 from mls_driver.script.load import (
     SCHEMA_KEY,
     checking,
@@ -63,11 +64,28 @@ class Harness:
     groups: tuple[Group, ...]
 
 
+class _Suite(Number):
+    """A number, or the same as text, since JSON has no hex."""
+
+    def __init__(self) -> None:
+        super().__init__(1, 0xFFFF)
+        self.what += ', or hex in quotes such as "0x0010"'
+
+    def parse(self, value: object, reading: Reading) -> int:
+        try:
+            return suite_number(value) if isinstance(value, str) else super().parse(value, reading)
+        except ValueError:
+            raise self.wrong(value) from None
+
+    def schema(self) -> Json:
+        return {"anyOf": [super().schema(), {"type": "string", "pattern": "^0[xX][0-9a-fA-F]+$"}]}
+
+
 SETTINGS = [
     Key("clients", Named(Name(), "label"), "clients", "As --client"),
     Key("launch", Named(Name(), "label"), "launch", "As --launch"),
     Key("optional", ListOf(Name(), "labels"), "optional", "Clients that may be absent"),
-    Key("suites", ListOf(Number(1, 0xFFFF), "cipher suites"), "suites", "As --suite"),
+    Key("suites", ListOf(_Suite(), "cipher suites"), "suites", "As --suite"),
     Key("handshake", Choice("public", "private", "both"), "handshake", "As --handshake"),
     Key("assign", Choice("pairwise", "all", "random", "solo"), "assign", "As --assign"),
     Key("pins", Named(Name(), "actor"), "pins", "As --pin"),
@@ -81,7 +99,7 @@ CONFIGURATIONS = Key(
 )
 GROUP = Record(
     [
-        Key("files", ListOf(Name(), "paths"), "files", "By default the bundled library"),
+        Key("files", ListOf(Name(), "paths"), "files", "By default the bundled scripts"),
         CONFIGURATIONS,
         *SETTINGS,
     ]
@@ -127,7 +145,7 @@ def _group(name: str, settings: Json, directory: Path, reading: Reading) -> Grou
 
 def _files(patterns: tuple[str, ...], directory: Path, reading: Reading) -> list[ScriptFile]:
     if not patterns:
-        reading.report("the list is empty; leave it out to run the bundled library", "files")
+        reading.report("the list is empty; leave it out to run the bundled scripts", "files")
     paths: dict[Path, None] = {}
     for pattern in patterns:
         plain = not glob.has_magic(pattern) or "\0" in pattern or (directory / pattern).is_file()

@@ -185,11 +185,11 @@ class Finding:
     id: str
     severity: Severity
     client: str
-    case: Record  # the run or fault record of the smallest case; empty for an incident
-    result: Record  # what that case showed
+    case: Record = field(repr=False)  # the smallest one's run or fault; empty for an incident
+    result: Record = field(repr=False)  # what that case showed
     cases: int = 0
-    sources: dict[str, None] = field(default_factory=dict)  # the scripts and faults, by name
-    symptoms: set[str] = field(default_factory=set)
+    sources: dict[str, None] = field(default_factory=dict, repr=False)  # scripts and faults
+    symptoms: set[str] = field(default_factory=set, repr=False)
 
     @property
     def verdict(self) -> str:

@@ -6,6 +6,7 @@ import string
 from collections.abc import Mapping
 from typing import Any
 
+from mls_driver.mls.numbering import show_number
 from mls_driver.transcript.findings import Finding
 
 CAST_LETTERS = string.ascii_lowercase
@@ -19,7 +20,7 @@ def rerun_command(header: Mapping[str, Any], run: Mapping[str, Any]) -> str:
     actors: Mapping[str, str] = run["actors"]
     labels = list(dict.fromkeys(actors.values()))
     words = ["mls-driver", "run", *_script_words(run)]
-    words += ["--suite", str(run["suite"]), "--handshake", str(run["handshake"])]
+    words += ["--suite", show_number(run["suite"]), "--handshake", str(run["handshake"])]
     words += client_words(header, labels)
     if len(actors) > _MAX_PINS and 1 < len(labels) <= len(CAST_LETTERS):
         words += ["--cast", "".join(CAST_LETTERS[labels.index(x)] for x in actors.values())]
@@ -30,7 +31,14 @@ def rerun_command(header: Mapping[str, Any], run: Mapping[str, Any]) -> str:
 
 
 def fault_command(header: Mapping[str, Any], trial: Mapping[str, Any]) -> str:
-    words = ["mls-driver", "faults", "--fault", trial["fault"], "--suite", str(trial["suite"])]
+    words = [
+        "mls-driver",
+        "faults",
+        "--fault",
+        trial["fault"],
+        "--suite",
+        show_number(trial["suite"]),
+    ]
     words += ["--handshake", trial["handshake"], *client_words(header, [trial["client"]])]
     if header.get("strict"):
         words.append("--strict")
