@@ -314,6 +314,12 @@ BUGS: dict[str, Bug] = {
         rules.EXTERNAL_SENDER,
         content=_joiner_as_member,
     ),
+    "zero-reuse-guard": _bug(
+        "Never draws a reuse guard, which stays zero",
+        "6.3.1",
+        rules.REUSE_GUARD,
+        reuse_guard=lambda _: bytes(4),
+    ),
     "key-reuse": _bug(
         "Never advances its ratchet, so that every message of an epoch has one key",
         "9.2",

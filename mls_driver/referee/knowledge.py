@@ -324,8 +324,8 @@ class Knowledge:
         return Intent("init")
 
 
-def broken(actor: str, packet: str, violation: Violation, hint: str = "") -> Conclusive:
-    return Conclusive(BrokenRule(actor=actor, packet=packet, violation=violation, hint=hint))
+def broken(actor: str, packet: str, violation: Violation) -> Conclusive:
+    return Conclusive(BrokenRule(actor=actor, packet=packet, violation=violation))
 
 
 def ignoring(actor: str, field: str, detail: str, request: Request) -> Ignored:

@@ -194,6 +194,8 @@ class Diagnosis(TypedDict, total=False):
     field: str
     expected: str
     found: str
+    last_right: str  # the values between which the client's computation went wrong
+    first_wrong: str
     limit: str  # the limit of the client's profile that excuses it
     choice: str  # the choice that the RFC leaves to the application
     reruns: list[str]  # what each rerun with the embedded client showed

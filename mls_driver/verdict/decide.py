@@ -167,8 +167,6 @@ def _broken_rule(item: seen.BrokenRule, facts: Facts) -> Result:
         message = f"{actor}'s commit, or a proposal that it covers, breaks {violation}"
         return Result("fail", message, item, violation, suspects=(*item.proposers, actor))
     message = f"{actor}'s {item.packet} breaks {violation}"
-    if item.hint:
-        message += f". {item.hint}"
     if item.bracket:
         message += f". {item.bracket.sentence}"
     if any(limit.situation and limit.answer for limit in _limits(item, facts)):

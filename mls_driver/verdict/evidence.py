@@ -49,7 +49,6 @@ class BrokenRule(Evidence):
     kind = "broken-rule"
 
     violation: Violation
-    hint: str = ""  # what is known of the cause
     bracket: Bracket | None = None
     proposers: tuple[str, ...] = ()  # of sealed proposals, which a commit may only have covered
     blocking: bool = True  # a receiver would refuse it, so the run cannot go on
