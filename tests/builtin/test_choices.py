@@ -8,6 +8,7 @@ from mls_driver.explore.world import World
 from mls_driver.run.case import Options, Run
 from mls_driver.run.interpreter import execute
 from mls_driver.script.load import load_library
+from tests.driving import ROOT
 
 STORY = inline_script("story", World(story()).steps)
 
@@ -53,3 +54,9 @@ def test_the_bundled_scripts_hold_whatever_is_drawn():
     for script in scripts[::3]:
         if len(script.actors) < 7:
             assert records(script, ORDINARY, script.actors)[-1]["verdict"] == "pass", script.name
+
+
+def test_the_docs_list_every_choice():
+    page = (ROOT / "docs/tour.md").read_text("utf-8")
+    rows = [f"| `{name}` | {choice.section} | {choice.summary} |" for name, choice in CHOICES.items()]
+    assert [row for row in rows if row not in page] == []
