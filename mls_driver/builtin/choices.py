@@ -109,18 +109,14 @@ def _sized_leaf(leaf: LeafNode, random: Random) -> LeafNode:
 
 
 def _with_application_id(leaf: LeafNode, random: Random) -> LeafNode:
-    others = (e for e in leaf.extensions if e.extension_type != ExtensionType.APPLICATION_ID)
     extension = make_extension(ExtensionType.APPLICATION_ID, random.randbytes(16))
-    return leaf.replace(extensions=(*others, extension))
+    return leaf.replace(extensions=(*leaf.extensions, extension))
 
 
 def _changed_successor(leaf: LeafNode) -> LeafNode:
     if leaf.leaf_node_source == LeafNodeSource.KEY_PACKAGE:
         return leaf
-    random = Random(leaf.encryption_key)
-    kept = leaf.capabilities.proposals[:3]
-    leaf = leaf.replace(capabilities=leaf.capabilities.replace(proposals=kept))
-    return _with_application_id(_listing(leaf, "proposals", [random.choice(_UNKNOWN)]), random)
+    return _listing(leaf, "cipher_suites", leaf.capabilities.cipher_suites[-1:])
 
 
 def _descending(extensions: Extensions) -> Extensions:
@@ -249,7 +245,7 @@ CHOICES = {
     ),
     "changing-leaves": Choice(
         "12.1.2",
-        "Changes its capabilities and its application_id in each Update and path",
+        "Changes the order of its suites in each Update and path",
         Hooks(leaf_node=_changed_successor),
     ),
     "list-order": Choice(

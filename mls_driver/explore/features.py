@@ -165,6 +165,10 @@ def waiting() -> list[Moves]:
             move = commit(committer, *group.changes(committer, *wanted, spared=member), change)
         # It must keep its old key, send again, and not cover the stale proposal.
         group.play(move, commit(committer), Move("talk", member, (committer,)), commit(member))
+    for option in ("", "lostFirst"):  # of its two Updates, it must keep the key of either
+        committer = group.turn()
+        (update,) = group.changes(committer, ("update", ""))
+        group.play(commit(committer, update, replace(update, lost=True)).having(option))
     return group.done()
 
 
@@ -254,7 +258,7 @@ def psks() -> list[Moves]:
 
 
 def new_parameters() -> Moves:
-    """A reinit or a branch of a group with extensions, to a group with them, and twice in a row."""
+    """A reinit or branch from and to a group with extensions, twice in a row, and in a race."""
     alice, bob, carol = newcomers(3, [])
     extend = commit(alice, Change("extend"))
     reinit, branch = Move("reinit", alice, (bob,)), Move("branch", alice, (bob, carol))
@@ -264,6 +268,7 @@ def new_parameters() -> Moves:
         moves += [create(alice, bob, carol), first, reinit, branch, commit(bob)]
     moves += [create(alice, bob, carol), extend, reinit, commit(bob, Change("resume"))]
     moves += [create(alice, bob, carol), reinit.having("extensions"), commit(bob)]
+    moves += [create(alice, bob, carol), reinit.having("rival"), commit(carol)]
     # Last, as later groups keep the new suite.
     return [*moves, reinit.having("changeCipherSuite"), commit(bob), Move("talk", bob, (alice,))]
 

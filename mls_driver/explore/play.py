@@ -25,6 +25,7 @@ from mls_driver.transcript.writer import Spool
 # A walk may perform this many times its own steps, shrinking aside. Only a client that fails at
 # most of its moves gets there.
 PATIENCE = 8
+_NEW_GROUP = 5  # what starting a run costs, in steps
 _SHORTCUTS = 4  # tried for each failure, before the whole stretch stands as its script
 
 
@@ -37,6 +38,7 @@ class Performed(Protocol):
 
 
 T = TypeVar("T", bound=Performed)
+Choices = frozenset[str]
 
 
 def cause(run: Record, part: Record) -> str:
@@ -44,24 +46,66 @@ def cause(run: Record, part: Record) -> str:
     return identify(run, {**part, "blame": "", "client": ""}, {}).id
 
 
+def _fails_at(part: Record, step: int) -> bool:
+    return part["verdict"] in FAILING and part.get("step") == step
+
+
+def _symptom(run: Record, part: Record) -> tuple[str, str]:
+    return cause(run, part), part.get("rpc", "")
+
+
+@dataclass
+class _Failure:
+    """A failure to look for in other runs."""
+
+    part: Record
+    cause: str
+
+    def step_in(self, outcome: Performed, world: World) -> int | None:
+        for other in parts(outcome.result):
+            step: int | None = other.get("step")
+            if step is None or other["verdict"] != self.part["verdict"]:
+                continue
+            # In a shorter run the referee holds more keys, and may see who broke what.
+            undecided = self.part["verdict"] == "fail" and not self.part.get("blame")
+            if undecided and other.get("blame") and world.move_at(step) == len(world.moves) - 1:
+                self.part, self.cause = other, cause(outcome.run, other)
+            if cause(outcome.run, other) == self.cause:
+                return step
+        return None
+
+    def is_settled_in(self, outcome: Performed) -> bool:
+        """Whether it has the same refusal, to which the reruns have given another rule."""
+        return bool(self.part.get("said")) and outcome.result.get("said") == self.part["said"]
+
+
 class Player(Generic[T]):
     """`try_run(run, reruns)` performs a run, with or without the reruns that settle its blame.
 
-    One player serves a whole job, on any number of threads, and shrinks each cause once.
+    One player serves a whole job, on any number of threads. It shrinks each cause once, and the
+    partner drops a choice once a client has been blamed for refusing it.
     """
 
     def __init__(self, try_run: Callable[[Run, bool], T]) -> None:
         self.try_run = try_run
         self._shrunk: set[tuple[str, str]] = set()
+        self._refused: set[tuple[str, str]] = set()  # a client, and a choice of its partner
         self._lock = threading.Lock()
 
     def play(self, walk: Walk, number: int, suite: int, client: str, partner: str) -> Iterator[T]:
-        """The runs that belong in the transcript.
+        """The runs that belong in the transcript. They show each cause once.
 
         They are named WALK for the first stretch, WALK@7 for what went wrong at move 7, and WALK+8
         for the stretch that goes on from move 8.
         """
-        return _Attempt(self, walk, number, suite, client, partner).outcomes()
+        with self._lock:
+            choices = frozenset(c for c in walk.choices if (client, c) not in self._refused)
+        walk = replace(walk, choices=choices)
+        return _Progress(self, walk, number, suite, client, partner).outcomes()
+
+    def drop(self, client: str, choices: Choices) -> None:
+        with self._lock:
+            self._refused.update((client, choice) for choice in choices)
 
     def is_new(self, client: str, found: str) -> bool:
         with self._lock:
@@ -71,7 +115,9 @@ class Player(Generic[T]):
 
 
 @dataclass
-class _Attempt(Generic[T]):
+class _Progress(Generic[T]):
+    """One client's way through one walk."""
+
     player: Player[T]
     walk: Walk
     number: int
@@ -79,7 +125,7 @@ class _Attempt(Generic[T]):
     client: str
     partner: str
     spent: int = 0  # steps
-    shown: set[str] = field(default_factory=set)  # the causes in what has been recorded
+    shown: set[tuple[str, str]] = field(default_factory=set)  # the symptoms recorded so far
     working: set[Feature] = field(default_factory=set)  # in the moves that the client got through
 
     def outcomes(self) -> Iterator[T]:
@@ -91,7 +137,7 @@ class _Attempt(Generic[T]):
             if not world.steps:
                 return
             name = f"{self.walk.name}+{start}" if start else self.walk.name
-            outcome = self._try(name, world.steps, reruns=self.spent > allowed)
+            outcome = self._try(name, world.steps, self.walk.choices, reruns=self.spent > allowed)
             done = sum(1 for _ in outcome.steps.lines())
             if not done:  # a server is down
                 yield outcome
@@ -99,11 +145,11 @@ class _Attempt(Generic[T]):
             if self.spent > allowed:
                 yield self._cut_short(outcome, len(world.steps) - done)
                 return
-            self.spent += done
+            self.spent += done + _NEW_GROUP
             # The index in `moves` of each move that was played; less than `start` on the way there.
             places = [start + place - len(ways[0]) for place in world.places]
             choices = self.walk.choices
-            yield from self._worth_recording(outcome, world, places, start)
+            yield from self._worth_recording(outcome, world, [max(p, start) for p in places])
             if done == len(world.steps):
                 return
             at = world.move_at(done - 1)
@@ -113,7 +159,7 @@ class _Attempt(Generic[T]):
                 continue
             start = max(places[at], start)
             rest = moves[start:]
-            if outcome.result["verdict"] not in FAILING:
+            if not any(_fails_at(part, done - 1) for part in parts(outcome.result)):
                 lacking = features(world.moves[at]) - self.working
                 rest = [without(move, lacking) for move in rest]
             # The move is tried again if there is now less in it that the client cannot take.
@@ -128,10 +174,10 @@ class _Attempt(Generic[T]):
             return [[]]
         return list(ways_to(World(moves[:start]), names_in(moves[start:])))
 
-    def _try(self, name: str, steps: Sequence[Json], reruns: bool = False) -> T:
+    def _try(self, name: str, steps: Sequence[Json], choices: Choices, reruns: bool = False) -> T:
         script, cast = inline_script(name, steps), self.walk.cast(self.client, self.partner)
         actors = {actor: cast[actor] for actor in script.actors}
-        run = Run(self.number, script, self.suite, self.walk.handshake, actors, self.walk.choices)
+        run = Run(self.number, script, self.suite, self.walk.handshake, actors, choices)
         return self.player.try_run(run, reruns)
 
     def _cut_short(self, outcome: T, left: int) -> T:
@@ -141,70 +187,56 @@ class _Attempt(Generic[T]):
             outcome.result["others"] = [*outcome.result.get("others", ()), skipped]
         return outcome
 
-    def _worth_recording(
-        self, outcome: T, world: World, places: list[int], start: int
-    ) -> Iterator[T]:
-        """The run itself or, if it failed, a short run for each thing that it showed."""
+    def _worth_recording(self, outcome: T, world: World, places: list[int]) -> Iterator[T]:
+        """The run itself or, if it failed, a short run for each new thing that it showed."""
         found = [part for part in parts(outcome.result) if part["verdict"] != "pass"]
-        if all(part["verdict"] not in FAILING for part in found):
-            yield self._recorded(outcome)
-            return
-        last, kept = sum(1 for _ in outcome.steps.lines()) - 1, False
-        for part in found:
-            step = part.get("step")
-            place = start if step is None else places[world.move_at(step)]
-            # Each move that fails is recorded, but not what a client does wrong all along.
-            stopped_here = step == last and part["verdict"] in FAILING and place >= start
-            if cause(outcome.run, part) in self.shown and not stopped_here:
-                continue
-            if step is not None:
-                name = f"{self.walk.name}@{max(place, start)}"
-                if short := self._isolate(name, shrink.up_to(world, step), outcome.run, part):
-                    yield self._recorded(short)
+        stands = all(part["verdict"] not in FAILING for part in found)
+        if not stands:
+            for part in found:
+                if _symptom(outcome.run, part) in self.shown:
                     continue
-            kept = True  # it did not happen a second time
-        if kept:
-            yield self._recorded(outcome)
+                short, choices = None, self.walk.choices
+                if (step := part.get("step")) is not None:
+                    name = f"{self.walk.name}@{places[world.move_at(step)]}"
+                    short = self._isolate(name, shrink.up_to(world, step), outcome.run, part)
+                if short is None:  # it did not happen a second time
+                    stands = True
+                    continue
+                if choices == self.walk.choices:  # or else another may be refused in these words
+                    self.shown.add(_symptom(outcome.run, part))
+                yield short
+        if stands:
+            self.shown.update(_symptom(outcome.run, part) for part in found)
+            yield outcome
         else:
             outcome.steps.discard()
 
-    def _recorded(self, outcome: T) -> T:
-        for part in parts(outcome.result):
-            self.shown.add(cause(outcome.run, part))
-            if choice := part.get("choice"):
-                self.walk = replace(self.walk, choices=self.walk.choices - {choice})
-        return outcome
-
     def _isolate(self, name: str, world: World, run: Record, part: Record) -> T | None:
         """A short run that ends as `part` did, with its blame settled."""
-        wanted, undecided = cause(run, part), part["verdict"] == "fail" and not part.get("blame")
+        wanted = _Failure(part, cause(run, part))
 
-        def step_in(outcome: T, candidate: World) -> int | None:
-            nonlocal wanted, undecided
-            for other in parts(outcome.result):
-                step: int | None = other.get("step")
-                if step is None or other["verdict"] != part["verdict"]:
-                    continue
-                # In a shorter run the referee holds more keys, and may see who broke what.
-                at_end = candidate.move_at(step) == len(candidate.moves) - 1
-                if undecided and at_end and other.get("blame"):
-                    wanted, undecided = cause(outcome.run, other), False
-                if cause(outcome.run, other) == wanted:
-                    return step
-            return None
-
-        def failing_step(candidate: World) -> int | None:
-            outcome = self._try(name, candidate.steps)
+        def failing_step(candidate: World, choices: Choices = self.walk.choices) -> int | None:
+            outcome = self._try(name, candidate.steps, choices)
             outcome.steps.discard()
-            return step_in(outcome, candidate)
+            return wanted.step_in(outcome, candidate)
 
-        candidates = [*islice(map(World, shrink.shortcuts(world.moves)), _SHORTCUTS), world]
-        if part["verdict"] in FAILING and self.player.is_new(self.client, wanted):
-            candidates = [shrink.shrink(world, failing_step), world]
-        for candidate in candidates:
-            outcome = self._try(name, candidate.steps, reruns=True)
+        subsets = [Choices(), *(Choices({choice}) for choice in sorted(self.walk.choices))]
+        if part["verdict"] in FAILING and self.player.is_new(self.client, wanted.cause):
+            short = shrink.shrink(world, failing_step)
+            enough = (choices for choices in subsets if failing_step(short, choices) is not None)
+            candidates = [(short, next(enough, self.walk.choices))]
+        else:
+            shortcuts = islice(map(World, shrink.shortcuts(world.moves)), _SHORTCUTS)
+            candidates = [(short, Choices()) for short in shortcuts]
+        for candidate, choices in [*candidates, (world, self.walk.choices)]:
+            outcome = self._try(name, candidate.steps, choices, reruns=True)
             self.spent += 2 * len(candidate.steps)
-            if step_in(outcome, candidate) is not None or _settled_like(outcome.result, part):
+            if wanted.step_in(outcome, candidate) is not None or wanted.is_settled_in(outcome):
+                if named := outcome.result.get("choice"):
+                    choices = Choices({named})
+                if named or (len(choices) == 1 and candidate is not world):
+                    self.player.drop(self.client, choices)
+                    self.walk = replace(self.walk, choices=self.walk.choices - choices)
                 return outcome
             outcome.steps.discard()
         return None
@@ -216,9 +248,8 @@ class _Attempt(Generic[T]):
         """
         if not any(c.required == BEYOND_THE_PARTNER for move in moves for c in move.changes):
             return moves
-        outcome = self._try(
-            self.walk.name, [{"action": "createKeyPackage", "actor": moves[0].actor}]
-        )
+        asking = {"action": "createKeyPackage", "actor": moves[0].actor}
+        outcome = self._try(self.walk.name, [asking], Choices())
         steps = list(outcome.steps)
         outcome.steps.discard()
         if outcome.result["verdict"] != "pass":  # the other walks say why
@@ -232,11 +263,6 @@ class _Attempt(Generic[T]):
             )
             fitted.append(replace(move, changes=tuple(changes)))
         return fitted if any(own) else []
-
-
-def _settled_like(result: Record, part: Record) -> bool:
-    """Whether this is the same refusal, to which the reruns have given another rule."""
-    return bool(part.get("said")) and result.get("said") == part["said"]
 
 
 def _beyond_the_defaults(key_package: bytes) -> Requirement:

@@ -23,7 +23,8 @@ def topics(thorough: bool) -> dict[str, Iterable[Moves]]:
         # Twice over gives each side both handshake modes.
         "choices": [features.story()] * 2,
         "special-choices": [features.story()] * 2,
-        "shapes": trees.shapes(thorough),
+        "seats": trees.seats(thorough),
+        "stages": [] if thorough else trees.other_stages(),
         "large": trees.large_trees(thorough),
         "messages": trees.messages(thorough),
         "late": trees.late_messages(thorough),
@@ -53,12 +54,18 @@ def walks(thorough: bool = False) -> list[Walk]:
 
 
 def _walks(topic: str, lists: Iterable[Moves]) -> Iterator[Walk]:
-    """Each list of moves is played twice, so that the client has every seat and every role."""
     for number, moves in enumerate(lists, 1):
-        for tested in (0,) if topic == "stricter" else (0, 1):
+        for tested in _sides(topic, number):
             name = f"{topic}-{number}{'ab'[tested]}"
             handshake = _HANDSHAKES[(number + tested) % 2]
             yield Walk(name, topic, tuple(moves), tested, handshake, _choices(topic, name))
+
+
+def _sides(topic: str, number: int) -> tuple[int, ...]:
+    """As a rule a list of moves is played twice, so that the client has every seat and role."""
+    if topic == "stages":  # a second time would take a fifth of the tour's time
+        return (number // 2 % 2,)
+    return (0,) if topic == "stricter" else (0, 1)
 
 
 def _choices(topic: str, name: str) -> frozenset[str]:

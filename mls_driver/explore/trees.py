@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import cycle
 from random import Random
 
 from mls_driver.explore import large, small
 from mls_driver.explore.moves import Change, Move, commit, create, side
-from mls_driver.explore.small import Edge, Goals
+from mls_driver.explore.small import Edge
 from mls_driver.explore.staging import from_new_group, move_for, newcomers, opposite
 from mls_driver.explore.world import World
 
@@ -37,8 +38,8 @@ def along(edges: Iterable[Edge], dress: Dress | None = None) -> Iterator[Moves]:
     yield world.moves
 
 
-def commit_goals(edge: Edge) -> Iterator[Hashable]:
-    """The stages of a commit. The default tour meets every case of each, but not their product."""
+def stages(edge: Edge) -> Iterator[Hashable]:
+    """The cases that a commit is in at each of its stages."""
     before, transition, applied = edge
     external, path = transition.committer is None, transition.path
     yield "start", before, transition.committer
@@ -48,9 +49,20 @@ def commit_goals(edge: Edge) -> Iterator[Hashable]:
         yield "welcome", applied.after, applied.committer, path, leaf
 
 
-def shapes(thorough: bool) -> Iterator[Moves]:
-    goals: Goals = (lambda edge: [edge]) if thorough else commit_goals
-    return along(small.cover(goals))
+@cache
+def _seat_edges() -> list[Edge]:
+    return small.cover(lambda edge: [(edge.before, edge.transition.committer)])
+
+
+def seats(thorough: bool) -> Iterator[Moves]:
+    """A commit from each committer in each shape or, if `thorough`, every commit."""
+    return along(small.cover(lambda edge: [edge]) if thorough else _seat_edges())
+
+
+def other_stages() -> Iterator[Moves]:
+    """Each case of each stage that the default `seats` leave out."""
+    met = {case for edge in _seat_edges() for case in stages(edge)}
+    return along(small.cover(lambda edge: [case for case in stages(edge) if case not in met]))
 
 
 def large_trees(thorough: bool) -> Iterator[Moves]:

@@ -192,17 +192,21 @@ class World:
                 allowed = new and change.sender in self.members()
             if allowed:
                 valid.setdefault(touches, change)
-        # A lost proposal comes last, so that it leaves no gap in its sender's generations.
-        return [*valid.values(), *self._lost_changes(move, returning, valid.values())]
+        # Only with "lostFirst" does a lost proposal leave a gap in its sender's generations.
+        sent = list(valid.values())
+        lost = self._lost_changes(move, returning, sent)
+        return [*lost, *sent] if "lostFirst" in move.options else [*sent, *lost]
 
-    def _lost_changes(self, move: Move, gone: list[str], sent: Iterable[Change]) -> list[Change]:
-        idle = self.members(move.actor, *gone, *_senders(sent))
+    def _lost_changes(self, move: Move, gone: list[str], sent: list[Change]) -> list[Change]:
+        updating = _targets(sent, "update")
+        idle = self.members(move.actor, *gone, *set(_senders(sent)).difference(updating))
         lost = {change.sender: change for change in move.changes if change.lost}
         return [
             change
             for sender, change in lost.items()
             if sender in idle
-            and (change.kind, change.target in self.members()) in (("update", 1), ("remove", 1))
+            and change.kind in ("update", "remove")
+            and change.target in self.members(*gone)
         ]
 
     def _propose_all(self, changes: list[Change], host: str) -> tuple[list[int], list[Json]]:
@@ -335,10 +339,13 @@ class World:
         """The actor commits, and a signer or one of `others` proposes, if there is one.
 
         The actor also welcomes, or with "otherWelcomes" the last of the other members does.
+        With "rival", one of them holds a pending commit.
         """
         if self.away or len(self.members()) < 2:
             return
         proposer = next(iter(self._among(move)), move.actor)
+        if "rival" in move.options and (rivals := self.members(move.actor, proposer)):
+            self._step("commit", rivals[0])
         welcomer = self.members(move.actor)[-1] if "otherWelcomes" in move.options else move.actor
         new = {} if "sameGroupID" in move.options else {"changeGroupID": True}
         new |= move.flags("changeCipherSuite") | _extensions(move)

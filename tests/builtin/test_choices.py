@@ -58,5 +58,7 @@ def test_the_bundled_scripts_hold_whatever_is_drawn():
 
 def test_the_docs_list_every_choice():
     page = (ROOT / "docs/tour.md").read_text("utf-8")
-    rows = [f"| `{name}` | {choice.section} | {choice.summary} |" for name, choice in CHOICES.items()]
+    rows = [
+        f"| `{name}` | {choice.section} | {choice.summary} |" for name, choice in CHOICES.items()
+    ]
     assert [row for row in rows if row not in page] == []

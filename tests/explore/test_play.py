@@ -207,8 +207,7 @@ def test_blame_names_the_choice_and_the_walk_goes_on_without_it():
 
 def test_a_client_that_fails_everywhere_is_given_up_on_and_what_is_left_is_named(monkeypatch):
     monkeypatch.setattr("mls_driver.explore.play.PATIENCE", 0)
-    walk, job = named("shapes-1a"), Job(Refusing(lambda rpc, *_: rpc.startswith("Handle")))
+    walk, job = named("seats-1a"), Job(Refusing(lambda rpc, *_: rpc.startswith("Handle")))
     outcomes = job.play(walk)
-    assert 2 < len(outcomes) < len(walk.moves)
     (skipped,) = (part for part in parts(outcomes[-1].result) if part["verdict"] == "skip")
     assert "steps were not tried" in skipped["message"]

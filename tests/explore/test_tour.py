@@ -23,9 +23,9 @@ from mls_driver.run.case import Options, Run
 from mls_driver.run.interpreter import execute
 
 
-def of_topic(*topics, thorough=False):
-    """One of each two walks with the same moves."""
-    return [walk for walk in walks(thorough) if walk.topic in topics and walk.tested == 0]
+def of_topic(*topics):
+    """One walk for each list of moves."""
+    return list({walk.moves: walk for walk in walks() if walk.topic in topics}.values())
 
 
 def commits(walk):
@@ -86,31 +86,37 @@ def test_random_groups_reach_no_other_shape_of_four_leaves():
     assert reached <= small.graph().keys()
 
 
-def test_every_walk_is_played_from_both_sides():
+def test_all_but_two_topics_are_played_from_both_sides():
     sides = Counter((walk.topic, walk.moves, walk.tested) for walk in walks())
     lone = {topic for topic, moves, tested in sides if (topic, moves, 1 - tested) not in sides}
-    assert lone == {"stricter"}
+    assert lone == {"stages", "stricter"}
     assert len({walk.name for walk in walks()}) == len(walks())
 
 
+def test_each_committer_of_each_shape_meets_the_client_in_every_seat():
+    played = {(shape, t.committer) for walk in of_topic("seats") for shape, t in commits(walk)}
+    assert played == {(edge.before, edge.transition.committer) for edge in every_edge()}
+    assert len(played) == 189
+
+
 def test_the_default_tour_meets_every_case_of_each_stage_of_a_commit():
-    played = {commit for walk in of_topic("shapes") for commit in commits(walk)}
+    played = {commit for walk in of_topic("seats", "stages") for commit in commits(walk)}
     edges = [edge for edge in every_edge() if (edge.before, edge.transition) in played]
     assert {edge.before for edge in edges} == small.graph().keys()
-    met = {goal for edge in edges for goal in trees.commit_goals(edge)}
-    assert met == {goal for edge in every_edge() for goal in trees.commit_goals(edge)}
+    met = {goal for edge in edges for goal in trees.stages(edge)}
+    assert met == {goal for edge in every_edge() for goal in trees.stages(edge)}
 
 
 def test_the_thorough_tour_makes_every_commit_in_every_shape():
     played = set()
-    for moves in trees.shapes(thorough=True):
+    for moves in trees.seats(thorough=True):
         played.update(commits(World(moves)))
     assert played == {(edge.before, edge.transition) for edge in every_edge()}
 
 
 def test_most_commits_are_between_the_client_and_its_partner():
     mixed = Counter()
-    for walk in of_topic("shapes", "large"):
+    for walk in of_topic("seats", "stages", "large"):
         for step in World(walk.moves).steps:
             names = [step.get("actor"), *step.get("members", ()), *step.get("joiners", ())]
             if step["action"] == "fullCommit" and len(names) > 1:
@@ -134,7 +140,7 @@ def test_random_groups_of_16_meet_no_class_that_the_tour_lacks():
 def test_every_pair_of_proposals_goes_in_both_orders_and_both_forms():
     """Update has no form by value, a joiner has no resumption PSK, and extensions come once."""
     found = set()
-    for walk in of_topic("pairs", "references-first", "values-first"):
+    for walk in of_topic("pairs", "references-first") + of_topic("values-first"):
         steps = walk.script().steps
         for step in steps:
             sent = [(steps[i].action.removesuffix("Proposal"), True) for i in step.by_reference]
@@ -155,12 +161,11 @@ def test_each_choice_of_the_partner_meets_each_side_in_both_handshake_modes():
 
 
 def test_no_walk_has_a_move_that_cannot_be_played_or_excuses_a_step():
-    for walk in walks():
-        if walk.tested == 0:
-            script = walk.script()
-            assert len(World(walk.moves).moves) == len(walk.moves), walk.name
-            assert all(step.expect.outcome != "either" for step in script.steps), walk.name
-            assert len(script.shorthand) < 100_000  # Linux takes 128 KiB in one argument
+    for walk in {walk.moves: walk for walk in walks()}.values():
+        script = walk.script()
+        assert len(World(walk.moves).moves) == len(walk.moves), walk.name
+        assert all(step.expect.outcome != "either" for step in script.steps), walk.name
+        assert len(script.shorthand) < 100_000  # Linux takes 128 KiB in one argument
 
 
 def test_the_embedded_client_passes_the_first_walk_of_each_topic():
