@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from mls_driver.builtin.choices import CHOICES
+from mls_driver.builtin.choices import COMMON
 from mls_driver.clients.base import Client
 from mls_driver.clients.embedded import PARTNER, Embedded
 from mls_driver.mls.numbering import Numbering
@@ -26,7 +26,7 @@ def settled_run(
         can_rerun=options.reruns,
         can_isolate=options.referee and run.suite in numbering,
         trusted=frozenset(client.label for client in clients.values() if client.trusted),
-        choices=tuple(sorted(run.choices) or CHOICES),
+        choices=tuple(sorted(run.choices) or COMMON),
         varied=bool(run.choices),
     )
     by_label = {client.label: client for client in clients.values()}
