@@ -1,6 +1,7 @@
 """The standard gRPC interface: its messages, its RPCs and the ways a call fails."""
 
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any, Literal, NamedTuple
 
 from google.protobuf.message import Message
@@ -54,33 +55,40 @@ class Exchange(NamedTuple):
 
 def to_json(message: Message) -> dict[str, Any]:
     """A message as a transcript holds it: bytes in hex, default values left out."""
+    return {field.name: _json_value(value) for field, value in message.ListFields()}
 
-    def convert(value: Any) -> Any:
-        if isinstance(value, bytes):
-            return value.hex()
-        if isinstance(value, Message):
-            return to_json(value)
-        return value if isinstance(value, int | str) else [convert(item) for item in value]
 
-    return {field.name: convert(value) for field, value in message.ListFields()}
+def _json_value(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return value.hex()
+    if isinstance(value, (int, str)):
+        return value
+    return to_json(value) if isinstance(value, Message) else list(map(_json_value, value))
 
 
 def recode_bytes(
     descriptor: Any, fields: dict[str, Any], recode: Callable[[Any], str], keep_empty: bool = True
 ) -> dict[str, Any]:
     """A message's JSON form with `recode` applied to every bytes value, at any depth."""
+    converters = _converters(descriptor, recode, keep_empty)
+    recoded = {}
+    for name, value in fields.items():
+        if value or keep_empty:
+            convert = converters[name]
+            recoded[name] = list(map(convert, value)) if isinstance(value, list) else convert(value)
+    return recoded
 
-    def convert(field: Any, value: Any) -> Any:
-        if isinstance(value, list):
-            return [convert(field, item) for item in value]
+
+@cache
+def _converters(
+    descriptor: Any, recode: Callable[[Any], str], keep_empty: bool
+) -> dict[str, Callable[[Any], Any]]:
+    def converter(field: Any) -> Callable[[Any], Any]:
         if field.message_type:
-            return recode_bytes(field.message_type, value, recode, keep_empty)
-        return recode(value) if field.type == field.TYPE_BYTES else value
+            return partial(recode_bytes, field.message_type, recode=recode, keep_empty=keep_empty)
+        return recode if field.type == field.TYPE_BYTES else lambda value: value
 
-    known = descriptor.fields_by_name
-    return {
-        name: convert(known[name], value) for name, value in fields.items() if value or keep_empty
-    }
+    return {field.name: converter(field) for field in descriptor.fields}
 
 
 def from_json(kind: type[Message], fields: dict[str, Any]) -> Any:
