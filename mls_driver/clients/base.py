@@ -14,6 +14,9 @@ from mls_driver.mls.numbering import Numbering
 Call = Callable[[str, Message], Any]
 """Sends the request to the named RPC and returns the response, or raises `CallError`."""
 
+Reply = Callable[[], Any]
+"""Waits for the response to a request that has been sent, or raises `CallError`. Call it once."""
+
 
 class Client(ABC):
     label: str
@@ -45,6 +48,15 @@ class Client(ABC):
     def choosing(self, choices: frozenset[str]) -> "Client":
         """This client, making these of a sender's lawful choices if it can be told to."""
         return self
+
+    @property
+    def overlaps_calls(self) -> bool:
+        """Whether this thread's session may have calls for several actors in flight."""
+        return False
+
+    def send_ahead(self, rpc: str, request: Message) -> Reply:
+        """Starts a call in this thread's session. Only if `overlaps_calls`."""
+        raise NotImplementedError
 
     @abstractmethod
     def session(self, seed: bytes) -> AbstractContextManager[Call]:

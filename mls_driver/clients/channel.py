@@ -7,7 +7,9 @@ from typing import Any
 import grpc
 from google.protobuf.message import DecodeError, Message
 
+from mls_driver.clients.base import Reply
 from mls_driver.clients.profiles import Profile
+from mls_driver.clients.transport import is_connected, start_call
 from mls_driver.interface import RPCS, SERVICE, CallError
 
 MAX_MESSAGE = 64 * 2**20
@@ -29,7 +31,6 @@ _NOT_THE_APPLICATION = re.compile(
     r"|Invalid content-type|Unexpected error decompressing data for algorithm"
     r"|Unexpected error in RPC handling|Application error processing RPC|Exception calling app"
 )
-_READY = grpc.ChannelConnectivity.READY.value[0]
 
 
 class Channel:
@@ -44,41 +45,34 @@ class Channel:
             "grpc.initial_reconnect_backoff_ms": 100,
             "grpc.max_reconnect_backoff_ms": 100,
         }
-        self._channel: Any = grpc.insecure_channel(f"dns:///{address}", list(options.items()))
-        self._methods: dict[str, Any] = {
-            rpc: self._channel.unary_unary(f"/{SERVICE}/{rpc}") for rpc in RPCS
-        }
+        self._channel = grpc.insecure_channel(f"dns:///{address}", list(options.items()))
 
     def call(self, rpc: str, request: Message, timeout: float, profile: Profile) -> Any:
         """The response, or a CallError."""
+        return self.start(rpc, request, timeout, profile)()
+
+    def start(self, rpc: str, request: Message, timeout: float, profile: Profile) -> Reply:
         sent = request.SerializeToString()
-        try:
-            reply = self._methods[rpc](sent, timeout=timeout)
-        except grpc.RpcError as error:
-            code, text = error.code().name, error.details() or ""
-            raise _oversized(code, text, len(sent)) or _classify(
-                rpc, code, text, timeout, profile
-            ) from None
-        except ValueError:
-            raise CallError("broken", "UNAVAILABLE", "the connection was closed") from None
-        try:
-            return RPCS[rpc].response.FromString(reply)
-        except (DecodeError, TypeError):
-            expected = RPCS[rpc].response.__name__
-            raise CallError("broken", "INTERNAL", f"the reply is not a {expected}") from None
+        collect, size = start_call(self._channel, f"/{SERVICE}/{rpc}", sent, timeout), len(sent)
+
+        def reply() -> Any:
+            code, text, data = collect()
+            if code != "OK":
+                raise _oversized(code, text, size) or _classify(rpc, code, text, timeout, profile)
+            try:
+                return RPCS[rpc].response.FromString(data)
+            except (DecodeError, TypeError):
+                expected = RPCS[rpc].response.__name__
+                raise CallError("broken", "INTERNAL", f"the reply is not a {expected}") from None
+
+        return reply
 
     def connected(self) -> bool:
         """Whether the connection still stands.
 
         gRPC reconnects silently, and a restarted server's "unknown id" would pass for a refusal.
-        The public way to ask, `subscribe`, answers late and from a thread of its own.
         """
-        try:
-            return bool(self._channel._channel.check_connectivity_state(False) == _READY)
-        except ValueError:  # closed
-            return False
-        except (AttributeError, TypeError):  # this grpcio has no such private call
-            return True
+        return is_connected(self._channel)
 
     def close(self) -> None:
         """Also ends the calls in flight."""

@@ -10,11 +10,12 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Any, NoReturn
 
 from google.protobuf.message import Message
 
-from mls_driver.clients.base import Call, Client
+from mls_driver.clients.base import Call, Client, Reply
 from mls_driver.clients.channel import LOST, Channel
 from mls_driver.clients.ids import IdLog
 from mls_driver.clients.profiles import Profile
@@ -41,6 +42,7 @@ class Endpoint:
     profile: Profile
     timeout: float
     lock_file: str  # through which processes take turns, if its calls must not overlap
+    alone: bool = False  # each call must be the only one in flight, to find the cause of a crash
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class Usage:
 
     ids: IdLog = field(default_factory=IdLog)
     working_suite: int | None = None  # one in which the server has made a group or a KeyPackage
+    broke_among_calls: bool = False  # another call of the run may have been the cause
 
 
 class _Turn:
@@ -96,23 +99,34 @@ class Connection:
 
     def call(self, rpc: str, request: Message) -> Any:
         with self._turn:
-            if self._lost:
-                raise CallError("broken", self._lost.code, self._lost.text)
-            try:
-                if self._has_answered and not self._channel.connected():
-                    raise CallError("broken", "UNAVAILABLE", "the connection was lost")
-                endpoint = self.endpoint
-                response = self._channel.call(rpc, request, endpoint.timeout, endpoint.profile)
-            except CallError as error:
-                if error.kind == "broken" and error.code in LOST:
-                    self._lost = self._lost or error
-                raise
-            self._has_answered = True
-            return response
+            return self.start(rpc, request)()
+
+    def start(self, rpc: str, request: Message) -> Reply:
+        """Takes no turn, so it is for a server whose calls may overlap."""
+        if self._has_answered and not self._lost and not self._channel.connected():
+            self._lost = CallError("broken", "UNAVAILABLE", "the connection was lost")
+        if self._lost:
+            return partial(_raise_again, self._lost)
+        reply = self._channel.start(rpc, request, self.endpoint.timeout, self.endpoint.profile)
+        return partial(self._wait_for, reply)
+
+    def _wait_for(self, reply: Reply) -> Any:
+        try:
+            response = reply()
+        except CallError as error:
+            if error.kind == "broken" and error.code in LOST:
+                self._lost = self._lost or error
+            raise
+        self._has_answered = True
+        return response
 
     def close(self) -> None:
         """Also ends the calls in flight."""
         self._channel.close()
+
+
+def _raise_again(lost: CallError) -> NoReturn:
+    raise CallError("broken", lost.code, lost.text)
 
 
 class Connections:
@@ -145,17 +159,39 @@ class Visit:
     `report` tells the server's owner of a failure, and returns it with what the owner can add.
     """
 
-    def __init__(self, connection: Connection, report: Callable[[Failure], Failure]) -> None:
+    def __init__(
+        self, connection: Connection, report: Callable[[Failure], Failure], alone: bool = True
+    ) -> None:
         self._connection, self._report = connection, report
+        self.overlaps_calls = connection.endpoint.profile.concurrent_calls and not alone
         self.usage = Usage()
+        self._sent_ahead = 0  # and not yet answered
 
     def call(self, rpc: str, request: Any) -> Any:
+        self._note_request(rpc, request)
+        return self._wait_for(rpc, request, partial(self._connection.call, rpc, request))
+
+    def send_ahead(self, rpc: str, request: Any) -> Reply:
+        self._note_request(rpc, request)
+        started = self._connection.start(rpc, request)
+        self._sent_ahead += 1
+
+        def reply() -> Any:
+            self._sent_ahead -= 1
+            return self._wait_for(rpc, request, started)
+
+        return reply
+
+    def _note_request(self, rpc: str, request: Any) -> None:
         if rpc == "Free":
             self.usage.ids.free(request.state_id)
+
+    def _wait_for(self, rpc: str, request: Any, reply: Reply) -> Any:
         try:
-            response = self._connection.call(rpc, request)
+            response = reply()
         except CallError as error:
             if error.kind == "broken":
+                self.usage.broke_among_calls |= self._sent_ahead > 0
                 failure = self._report(Failure(rpc, True, error.code, error.text))
                 raise CallError("broken", failure.code, failure.text, failure.log) from None
             if error.kind == "refused" and rpc in FIRST_CALLS:
@@ -200,6 +236,13 @@ class Outside(Client):
     def reserved(self) -> bool:
         """Whether this thread holds one of its servers."""
         return self.pool_name in _current.by_pool
+
+    @property
+    def overlaps_calls(self) -> bool:
+        return _current.by_pool[self.pool_name].overlaps_calls
+
+    def send_ahead(self, rpc: str, request: Message) -> Reply:
+        return _current.by_pool[self.pool_name].send_ahead(rpc, request)
 
     @contextmanager
     def session(self, seed: bytes) -> Iterator[Call]:

@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from random import Random
 
 from mls_driver.clients.base import Call, Client
@@ -16,8 +17,10 @@ from mls_driver.run.actions.state import RunState
 from mls_driver.run.caller import Caller, Declined, Ended, StepLog
 from mls_driver.run.case import Options, Run
 from mls_driver.run.expectations import unmet_expectations
+from mls_driver.run.overlap import overlapped
 from mls_driver.run.session import Session
 from mls_driver.run.step_trees import StepTrees
+from mls_driver.script.kinds import with_senders
 from mls_driver.script.model import Expect, Step
 from mls_driver.transcript.records import OUTPUT_OF, CallRecord, StepRecord
 from mls_driver.verdict.evidence import Crashed, Evidence, Unexplained
@@ -62,7 +65,7 @@ class Attempt:
             random = Random(self._seed("")).randbytes if seeded else os.urandom
             encrypt = self._run.handshake == "private"
             state = RunState(caller, self._run.suite, encrypt, random, self._steps)
-            for step in self._steps:
+            for step in overlapped(state, self._steps):
                 start = _starting_epoch(state, step)
                 went_on = _perform(state, step)
                 yield self._record(state, step, start)
@@ -142,7 +145,10 @@ def _perform(state: RunState, step: Step) -> bool:
         if step.expect != Expect(step.expect.outcome):
             caller.show_tree(state.subject)
             epoch = caller.epoch(state.subject)
-            caller.add(unmet_expectations(step.expect, state.outputs, state.subject, epoch))
+            expect = step.expect
+            if expect.extensions:
+                expect = replace(expect, extensions=with_senders(expect.extensions, state.signers))
+            caller.add(unmet_expectations(expect, state.outputs, state.subject, epoch))
     except Ended as ended:
         if ended.exchange:
             _output_response(state, step, ended.exchange)

@@ -1,7 +1,7 @@
 """Takes each call of a run past the referee, and keeps the evidence."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
@@ -12,10 +12,11 @@ from mls_driver.interface.rpcs import CREATE_GROUP, GROUP_INFO, Change
 from mls_driver.referee.narrowing.calls import ends_follow_ups, follow_up_request
 from mls_driver.referee.referee import Purpose, Referee, before_call
 from mls_driver.referee.view import EpochView
-from mls_driver.run.session import Session
+from mls_driver.run.session import Session, looking_ahead
 from mls_driver.transcript.records import Note, Opened, PacketAtIssue
 from mls_driver.verdict.decide import weigh
 from mls_driver.verdict.evidence import EmptyValue, Evidence, Expected, ScriptFault
+from mls_driver.verdict.obligation import Duty
 from mls_driver.verdict.result import Facts, Result
 
 
@@ -95,6 +96,31 @@ class Caller:
         if self._checking or has_moved:
             self.show_tree(actor)
         return exchange.response
+
+    def together(
+        self, actors: Sequence[str], rpc: Rpc, request_of: Callable[[str], Any]
+    ) -> Iterable[str]:
+        """These actors, each of whom must then make this call and no other before the next.
+
+        Where a client allows it, the calls are already in flight. The referee and the transcript
+        still get them one at a time, in this order.
+        """
+        if not self.session.overlaps_calls or len(actors) < 2 or len(set(actors)) < len(actors):
+            return actors
+
+        def start(actor: str) -> bool:
+            """What follows a call that is withheld, or may be refused, might not be made."""
+            if any((actor, kind) not in self.session.ids for kind in rpc.takes):
+                return False
+            request = request_of(actor)
+            obligation = self._referee.obligation(actor, rpc, request)
+            limits = self.clients[actor].profile.limits
+            if obligation.duty is Duty.EITHER or before_call(actor, rpc, obligation, None, limits):
+                return False
+            self.session.send_ahead(actor, rpc, request)
+            return True
+
+        return looking_ahead(actors, start)
 
     def show_tree(self, actor: str) -> None:
         """Asks for a GroupInfo where the referee cannot see the tree otherwise."""

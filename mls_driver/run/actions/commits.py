@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from mls_driver.interface import Rpc, pb, rpcs
-from mls_driver.run.actions.joining import fetch_group_info, join, key_packages
+from mls_driver.run.actions.joining import fetch_group_info, join_all, key_packages
 from mls_driver.run.actions.proposals import describe
 from mls_driver.run.actions.state import RunState
 from mls_driver.run.caller import Declined
@@ -84,6 +85,15 @@ def handle_pending_commit(state: RunState, step: Step) -> None:
     merge(state, step.actor, rpcs.HANDLE_PENDING_COMMIT, step.expect.outcome)
 
 
+def _handle_request(
+    state: RunState, rpc: Rpc, commit: bytes, proposals: Iterable[bytes], actor: str
+) -> Any:
+    # A proposal that it was sent for a commit of its own would not decrypt a second time.
+    fresh = [data for data in proposals if data not in state.given[actor]]
+    listed = for_server(state, actor, fresh)
+    return rpc.request(state_id=state.caller.id(actor), proposal=listed, commit=commit)
+
+
 def handle(
     state: RunState,
     actor: str,
@@ -92,11 +102,7 @@ def handle(
     proposals: Iterable[bytes],
     expected: Expected | None = None,
 ) -> Any:
-    # A proposal that it was sent for a commit of its own would not decrypt a second time.
-    fresh = [data for data in proposals if data not in state.given[actor]]
-    return state.call_group(
-        actor, rpc, expected, proposal=for_server(state, actor, fresh), commit=commit
-    )
+    return state.call(actor, rpc, _handle_request(state, rpc, commit, proposals, actor), expected)
 
 
 def handle_commit(state: RunState, step: Step) -> None:
@@ -109,18 +115,18 @@ def handle_commit(state: RunState, step: Step) -> None:
         state.output_entry(step.actor, response)
 
 
-def _handle_all(state: RunState, members: Iterable[str]) -> None:
-    made = state.made[-1]
-    for member in members:
+def _handle_all(state: RunState, members: Sequence[str]) -> None:
+    made, rpc = state.made[-1], rpcs.HANDLE_COMMIT
+    request_of = partial(_handle_request, state, rpc, made.packets["commit"], made.covers)
+    for member in state.caller.together(members, rpc, request_of):
         with suppress(Declined):  # by one whom the commit removes
-            handle(state, member, rpcs.HANDLE_COMMIT, made.packets["commit"], made.covers)
+            state.call(member, rpc, request_of(member))
 
 
 def _deliver(state: RunState, step: Step, members: Sequence[str], joiners: Sequence[str]) -> None:
     merge(state, step.actor, rpcs.HANDLE_PENDING_COMMIT)
     _handle_all(state, members)
-    for joiner in joiners:
-        join(state, joiner, step.index)
+    join_all(state, joiners, step.index)
     state.output_commit(state.caller.epoch(step.actor))
 
 
@@ -143,5 +149,5 @@ def external_join(state: RunState, step: Step) -> None:
     state.output("commit", response.commit)
     state.output_entry(step.joiner, response)
     members = dict.fromkeys((*step.members, step.actor))
-    _handle_all(state, (member for member in members if member != step.joiner))
+    _handle_all(state, [member for member in members if member != step.joiner])
     state.output_commit(state.caller.epoch(step.joiner))

@@ -1,6 +1,7 @@
 """Actions on KeyPackages, Welcomes, GroupInfo and PSKs."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from mls_driver.interface import pb, rpcs
@@ -8,18 +9,22 @@ from mls_driver.referee.referee import Purpose
 from mls_driver.run.actions.state import RunState
 from mls_driver.script.model import Step
 from mls_driver.transcript.records import UNKNOWN
-from mls_driver.verdict.evidence import Expected
+
+
+def key_package_request(suite: int, actor: str) -> Any:
+    return pb.CreateKeyPackageRequest(cipher_suite=suite, identity=actor.encode())
 
 
 def _key_package(state: RunState, actor: str, suite: int) -> bytes:
-    request = pb.CreateKeyPackageRequest(cipher_suite=suite, identity=actor.encode())
+    request = key_package_request(suite, actor)
     package: bytes = state.call(actor, rpcs.CREATE_KEY_PACKAGE, request).key_package
     return package
 
 
 def key_packages(state: RunState, actors: Sequence[str], suite: int) -> list[bytes]:
     packages, state.outputs["keyPackages"] = [], {}
-    for actor in actors:
+    request_of = partial(key_package_request, suite)
+    for actor in state.caller.together(actors, rpcs.CREATE_KEY_PACKAGE, request_of):
         packages.append(_key_package(state, actor, suite))
         state.outputs["keyPackages"][actor] = packages[-1].hex()
     return packages
@@ -29,20 +34,26 @@ def create_key_package(state: RunState, step: Step) -> None:
     state.output("keyPackage", _key_package(state, step.actor, state.suite))
 
 
-def join(state: RunState, actor: str, index: int | None, expected: Expected | None = None) -> Any:
+def _join_request(state: RunState, index: int | None, actor: str) -> Any:
     """With the Welcome of the step at `index`."""
-    request = pb.JoinGroupRequest(
+    return pb.JoinGroupRequest(
         transaction_id=state.caller.id(actor, "transaction_id"),
         welcome=state.packet(index, "welcome"),
         ratchet_tree=state.packet(index, "ratchetTree"),
         encrypt_handshake=state.encrypt,
         identity=actor.encode(),
     )
-    return state.call(actor, rpcs.JOIN_GROUP, request, expected)
+
+
+def join_all(state: RunState, joiners: Sequence[str], index: int) -> None:
+    request_of = partial(_join_request, state, index)
+    for joiner in state.caller.together(joiners, rpcs.JOIN_GROUP, request_of):
+        state.call(joiner, rpcs.JOIN_GROUP, request_of(joiner))
 
 
 def join_group(state: RunState, step: Step) -> None:
-    response = join(state, step.actor, step.welcome, step.expect.outcome)
+    request = _join_request(state, step.welcome, step.actor)
+    response = state.call(step.actor, rpcs.JOIN_GROUP, request, step.expect.outcome)
     index = state.caller.view.leaf_index(step.actor)
     state.outputs["epoch"] = str(state.caller.epoch(step.actor).number)
     state.outputs["leafIndex"] = UNKNOWN if index is None else str(index)
