@@ -88,7 +88,7 @@ for name, text, edit, suites, grade in (
            leaf_node=at("encryption_key", edit), **options)
     signed(f"pq-node-key-{name}", rules.KEY_VALID, 42, f"a node's key {text}", (via.PATH,),
            SENDER_ONLY, path_parents=at("1.encryption_key", edit), **options)
-    signed(f"pq-external-pub-{name}", rules.EXTERNAL_PUB, (), f"external_pub {text}",
+    signed(f"pq-external-pub-{name}", rules.KEY_VALID, (), f"external_pub {text}",
            (via.GROUP_INFO,), grade, group_info=_external_pub(edit), **options)
 
 for name, text, edit, suites in (
