@@ -11,7 +11,8 @@ from mls_driver.transcript.findings import Finding
 from mls_driver.transcript.records import FAILING, Record
 
 _STATUS = re.compile(r"^[A-Z_]+: ")  # gRPC's, in front of a client's own words
-_QUOTED = 120  # characters of a client's own words in a title
+_HEX = re.compile(r"([0-9a-f]{8})[0-9a-f]{16,}")
+_QUOTED = 90  # characters of a client's own words in a title
 
 
 def is_unverified(row: Record) -> bool:
@@ -58,13 +59,23 @@ def title_of(finding: Finding) -> str:
     if kind == "accepted" and finding.rule in RULES:
         return f"Does not check that {RULES[finding.rule].text}"
     if kind in ("refused", "rejected", "control-failed") or (not kind and result.get("said")):
-        said = clipped(_STATUS.sub("", result.get("said") or result.get("message", "")), _QUOTED)
-        return f"Refuses a valid {f'{rpc} call' if rpc else 'message'}: {said}"
+        said = _cause_in(result.get("said") or result.get("message", ""))
+        refused = f"{rpc} call" if rpc else "message"
+        return f"Refuses a valid {refused}: {said}"
     if kind == "ignored" and result.get("field"):
         return f"Ignores {result['field']} in {rpc or 'a request'}"
     if finding.rule in RULES:
         return f"Breaks the rule that {RULES[finding.rule].text}"
     return finding.message
+
+
+def _cause_in(error: str) -> str:
+    """An error that has been wrapped many times ends with its cause, so its start is left out."""
+    first_line = _STATUS.sub("", error).partition("\n")[0]
+    layers = _HEX.sub(r"\1...", first_line).split(": ")
+    while len(layers) > 1 and len(": ".join(layers)) > _QUOTED:
+        del layers[0]
+    return clipped(": ".join(layers), _QUOTED)
 
 
 def _title_of_error(finding: Finding) -> str:

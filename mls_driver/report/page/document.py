@@ -17,6 +17,7 @@ from mls_driver.text import printable
 from mls_driver.transcript.coverage import heading
 from mls_driver.transcript.findings import identify, parts
 from mls_driver.transcript.records import Record
+from mls_driver.transcript.rerun import shell_line
 
 # They are joined into one module, in which each may use what the earlier ones define.
 _SCRIPTS = (
@@ -95,6 +96,11 @@ def _case(row: Record, digest: Digest, details: Details) -> Record:
         case["findingOfPart"] = [identify(row, part, names).id for part in parts(row)]
     if "fault" in row:
         case.pop("packet", None)  # its evidence has it
+    elif row["verdict"] == "fail":
+        file = digest.sources[row["source"]]["file"]
+        case["explain"] = shell_line(
+            ["mls-driver", "explain", "--run", str(row["run"]), "--", file]
+        )
     return case
 
 

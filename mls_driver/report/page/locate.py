@@ -71,6 +71,8 @@ def _names(name: str) -> Names:
         return f"ratchet_tree[{match[2]}]"
 
     name = name.partition(" ")[0]  # as in "signature length"
+    if name == "has_path":
+        return ("commit", "path")
     if name.startswith("group_secrets"):  # they are never shown opened
         return ("encrypted_group_secrets",)
     return tuple(_NAME.findall(_IN_TREE.sub(in_array, name)))

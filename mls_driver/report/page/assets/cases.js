@@ -53,6 +53,8 @@ function resultView(part) {
       ["Direction", part.sender && part.receiver && `${part.sender} → ${part.receiver}`],
       ["Where", dotted(Number.isInteger(step) && `step ${step}`, part.rpc)],
       ["Rule", ruleView(part)],
+      ["Last right", code(part.last_right)],
+      ["First wrong", code(part.first_wrong)],
       ["Limit", code(part.limit)],
       ["Choice", code(part.choice)],
       ["Reruns", lines(part.reruns ?? [])],
@@ -91,6 +93,7 @@ function runEvidence(part, { step, parts }) {
   const unmarked = isFailing(part) && part.field && !parts.some((packet) => packet.marked);
   return [
     html("h3", {}, "The packet at issue", step !== null && `, made at step ${step}`),
+    parts.every(isEncrypted) && note("The referee did not have the keys to open it."),
     unmarked && note(`Nothing is marked, because ${part.field} is not a field that shows in it.`),
     parts.map((packet, position) => packetView(packet, position === 0)),
   ];
@@ -122,7 +125,7 @@ function findingLink(id, item) {
 /** Adds the case to `node`. What it shows of `finding`, if the reader came from one, goes first. */
 function drawCase(node, item, finding) {
   const parts = partsOf(item);
-  const first = Math.max(item.findingOfPart?.indexOf(finding?.id) ?? 0, 0);
+  const first = positionOfFinding(item, finding?.id);
   const order = unique([first, ...parts.keys()]);
   const related = (item.findings ?? []).filter((id) => id !== finding?.id);
   const links = related.map((id) => findingLink(id, item));
@@ -136,6 +139,7 @@ function drawCase(node, item, finding) {
         facts([
           [finding ? "Also shows" : "Part of", links],
           ["Rerun", commandView(item.rerun)],
+          ["Explain", commandView(item.explain)],
         ]),
       evidence,
     ]);

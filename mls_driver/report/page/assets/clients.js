@@ -2,16 +2,25 @@
 
 const coverageByClient = groupBy(report.coverage, (row) => [row.client]);
 
+/** What a finding's first case adds to its title. */
+function exampleOf({ id, title, message, cases: [first] }) {
+  if (first && isFault(first)) return first.summary;
+  const part = first && partsOf(first)[positionOfFinding(first, id)];
+  if (part?.choice) return `It happens when the sender makes the lawful choice ${part.choice}.`;
+  if (part?.field && part.found) {
+    return `${part.field}: found ${part.found}${part.expected ? `, expected ${part.expected}` : ""}`;
+  }
+  return message === title ? null : message;
+}
+
 function findingItem(finding) {
   const names = unique(finding.cases.map(nameOf));
   const title = shortHex(finding.title);
-  const example =
-    finding.cases[0] && isFault(finding.cases[0]) ? finding.cases[0].summary : finding.message;
-  const detail = example && example !== finding.title && clip(shortHex(example), 200);
+  const detail = clip(shortHex(exampleOf(finding) ?? ""), 200);
   const seen = names.length > 0 && `${plural(finding.cases.length, "case")}: ${some(names, 2)}`;
   const body = [
     html("b", {}, clip(title, 200)),
-    detail && html("span", { class: "detail" }, detail),
+    detail !== "" && html("span", { class: "detail" }, detail),
     html("small", {}, dotted(finding.section && `§${finding.section}`, finding.rule, seen)),
     finding.known && html("small", {}, `Known: ${clip(finding.known, 160)}`),
   ];

@@ -16,9 +16,11 @@ function fieldView([name, offset, value, ...inside], depth, marked, othersOpen) 
   const node = html("details", { open }, html("summary", { class: "field" }, line));
   function build() {
     if (node.children.length > 1) return;
-    node.append(
-      html("div", { class: "inside" }, fieldViews(inside, depth + 1, marked, othersOpen)),
-    );
+    // Inside the marked field, the first levels are unfolded as they are in a whole packet.
+    const views = isMarked
+      ? fieldViews(inside, 1, null, true)
+      : fieldViews(inside, depth + 1, marked, othersOpen);
+    node.append(html("div", { class: "inside" }, views));
   }
   if (open) build();
   else node.addEventListener("toggle", build);
@@ -47,6 +49,10 @@ function packetFrame(packet, open, body) {
   const size = html("span", { class: "quiet" }, ` · ${plural(packet.size, "byte")}`);
   const summary = html("summary", {}, html("b", {}, packet.title), size);
   return html("details", { class: "packet", open }, summary, body);
+}
+
+function isEncrypted(packet) {
+  return packet.fields?.some(([name]) => name === "private_message" || name === "welcome");
 }
 
 const packetView = (packet, open) => packetFrame(packet, open, packetBody(packet));

@@ -38,6 +38,9 @@ const isFault = (item) => "fault" in item;
 const isFailing = (item) => item.verdict === "fail" || item.verdict === "error";
 const partsOf = (item) => [item, ...(item.others ?? [])];
 
+/** Which of the case's parts belongs to the finding. */
+const positionOfFinding = (item, id) => Math.max(item.findingOfPart?.indexOf(id) ?? 0, 0);
+
 /** The verdict, with unverified runs apart from unsupported ones. */
 function verdictOf(item) {
   return item.verdict === "unsupported" && item.kind === "unverified" ? "unverified" : item.verdict;
