@@ -23,6 +23,20 @@ def without_added(old: Record, new: Record) -> tuple[Record, Record]:
     return _trimmed(old["type"], old, new), _trimmed(old["type"], new, old)
 
 
+def spans_versions(old: Record, new: Record) -> bool:
+    """Whether one of two results that did not pass is from the first release, and one is later.
+
+    Their runs must still have the same packets, but the driver now words a failure differently,
+    and makes more calls to narrow it down.
+    """
+    return ("kind" in old) != ("kind" in new)
+
+
+def without_diagnosis(step: Record) -> Record:
+    kept = {key: value for key, value in step.items() if key not in ("notes", "observed")}
+    return kept | {"calls": [call for call in step["calls"] if not call.get("probe")]}
+
+
 def _trimmed(place: str, mine: Record, other: Record) -> Record:
     kept = {key: mine[key] for key in mine if key in other or key in _FIELDS[place]}
     for key in _FIELDS[place] & {"calls", "notes"}:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby, zip_longest
 from typing import Any
 
-from mls_driver.diff.added import without_added
+from mls_driver.diff.added import spans_versions, without_added, without_diagnosis
 from mls_driver.diff.choices import welcomes_nobody
 from mls_driver.diff.equality import Mismatch, brief, equal, equal_packets, hex_bytes
 from mls_driver.diff.meaning import Meaning
@@ -113,7 +113,10 @@ class _Walk:
 
     def exactly(self) -> None:
         equal("actors", self.old.run["actors"], self.new.run["actors"])
+        reworded = spans_versions(self.old.result, self.new.result)
         for a, b in self._steps(_as_recorded):
+            if reworded:
+                a, b = without_diagnosis(a), without_diagnosis(b)
             # The outputs come first, as the rest follows from them.
             for part in ("outputs", "observed"):
                 if a.get(part) != b.get(part):
@@ -121,6 +124,9 @@ class _Walk:
                     equal(part, a.get(part), b.get(part))
             if a != b:
                 equal("", *without_added(a | _ANY_STEP, b | _ANY_STEP))
+        if reworded:
+            self._result()
+            return
         old, new = self.old.result | _ANY_RESULT, self.new.result | _ANY_RESULT
         equal("result", *without_added(old, new))
         self._further_findings()

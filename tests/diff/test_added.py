@@ -47,6 +47,17 @@ def test_added_fields_count_where_both_sides_have_them(tmp_path, exact, key, val
     assert differences(tmp_path, old, new, exact) == [f"result.{key}"]
 
 
+def test_a_later_version_may_word_a_failure_anew_but_not_decide_it_anew(tmp_path):
+    old = load(STORED)
+    probe = {"actor": "a", "rpc": "Export", "probe": True}
+    new = changed(list(map(later, old)), (-3, "calls"), lambda calls: [*calls, probe])
+    new = changed(new, (-2, "message"), lambda _: "in other words")
+    assert differences(tmp_path, old, new, True) == []
+    other_rule = changed(new, (-2, "rule"), lambda _: "epoch")
+    assert differences(tmp_path, old, other_rule, True) == ["result.rule"]
+    assert differences(tmp_path, list(map(later, old)), new, True) == ["calls"]
+
+
 def test_a_field_of_the_first_release_must_be_on_both_sides(tmp_path):
     old = load(STORED)
     new = changed(old, (2,), lambda step: step | {"label": "new"})

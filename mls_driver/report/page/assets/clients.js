@@ -8,7 +8,8 @@ function exampleOf({ id, title, message, cases: [first] }) {
   const part = first && partsOf(first)[positionOfFinding(first, id)];
   if (part?.choice) return `It happens when the sender makes the lawful choice ${part.choice}.`;
   if (part?.field && part.found) {
-    return `${part.field}: found ${part.found}${part.expected ? `, expected ${part.expected}` : ""}`;
+    const expected = part.expected ? `, expected ${part.expected}` : "";
+    return `${part.field}: found ${part.found}${expected}`;
   }
   return message === title ? null : message;
 }

@@ -61,7 +61,7 @@ function captionedTree(caption, tree, ringed) {
   return html("figure", {}, html("figcaption", {}, caption), figure);
 }
 
-/** The step that holds the tree which `step` led to. Of those that share a commit, only one does. */
+/** The step that holds the tree which `step` led to. One step holds it for each commit. */
 function holderOfTree({ steps, trees }, step) {
   if (step.index in trees) return step;
   const commit = step.inputs?.commit ?? step.index;
