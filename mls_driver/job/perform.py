@@ -1,6 +1,5 @@
 """One run as a task, and the records that come of it."""
 
-import traceback
 from collections.abc import Collection, Generator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -8,7 +7,7 @@ from typing import Self, cast
 
 from mls_driver.clients.base import Client
 from mls_driver.clients.incident import Cancelled
-from mls_driver.job.task import Context, Task
+from mls_driver.job.task import Context, Task, own_defect
 from mls_driver.run.case import Options, Run
 from mls_driver.run.interpreter import execute, run_record
 from mls_driver.transcript.findings import parts
@@ -68,18 +67,8 @@ class RunTask(Task[Outcome]):
                         outcome.run = record
                     elif record["type"] == "result":
                         outcome.result = record
-        except (Cancelled, OSError, MemoryError):
-            raise
         except Exception as error:
-            # A defect of ours accuses nobody, and does not cost the user the other runs.
-            outcome.result = {
-                "type": "result",
-                "run": self.run.number,
-                "verdict": "error",
-                "blame": None,
-                "message": f"a defect in mls-driver itself: {error!r}",
-                "log": traceback.format_exc(limit=-6),
-            }
+            outcome.result = {"type": "result", "run": self.run.number, **own_defect(error)}
         return outcome
 
 

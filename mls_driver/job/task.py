@@ -1,12 +1,15 @@
 """The unit that the engine gives servers to, sends to a worker process, and repeats."""
 
 import threading
+import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from mls_driver.clients.base import Client
+from mls_driver.clients.incident import Cancelled
+from mls_driver.transcript.findings import DRIVER_DEFECT
 
 Value = TypeVar("Value")
 
@@ -56,6 +59,22 @@ class Task(ABC, Generic[Value]):
     def reseeded(self, offset: int) -> Self:
         """The same task with other randomness."""
         return self
+
+
+def own_defect(error: Exception) -> dict[str, Any]:
+    """The fields of a result for an exception of ours, which is being handled.
+
+    It accuses nobody, and does not cost the user the other cases.
+    """
+    if isinstance(error, Cancelled | OSError | MemoryError):
+        raise error
+    return {
+        "verdict": "error",
+        "blame": None,
+        "rule": DRIVER_DEFECT,
+        "message": f"a defect in mls-driver itself: {error!r}",
+        "log": traceback.format_exc(limit=-6),
+    }
 
 
 class Attempt(Protocol):

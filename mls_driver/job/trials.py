@@ -17,7 +17,7 @@ from mls_driver.faults.fault import Fault
 from mls_driver.faults.trial import Bench, Setting
 from mls_driver.job.grading import dissenters
 from mls_driver.job.summary import Summary
-from mls_driver.job.task import Attempt, Context, Task
+from mls_driver.job.task import Attempt, Context, Task, own_defect
 from mls_driver.job.work import Item, Row, Sink, Work
 from mls_driver.mls.numbering import show_number, write_numbering
 from mls_driver.mls.suites import SUITES
@@ -144,7 +144,10 @@ class TrialTask(Task[Record]):
         client = context.clients[self.label]
         if key not in context.kept:
             context.kept[key] = Bench(client, options.seed, self.strict, options.rpc)
-        result = context.kept[key].run(fault, self.setting)
+        try:
+            result = context.kept[key].run(fault, self.setting)
+        except Exception as error:
+            return self.skipped("") | self.setting._asdict() | own_defect(error)
         record = records.record(fault, self.label, self.setting, result)
         if (number := self.setting.suite) not in SUITES:
             record["numbering"] = write_numbering({number: client.numbering[number]})

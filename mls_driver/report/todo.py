@@ -10,7 +10,7 @@ from mls_driver.report.summary import counts_text, evidence_lines, trouble_lines
 from mls_driver.report.text import paint, plural, some, table
 from mls_driver.text import clipped, printable
 from mls_driver.transcript.coverage import TITLES
-from mls_driver.transcript.findings import Finding
+from mls_driver.transcript.findings import DRIVER_DEFECT, Finding
 from mls_driver.transcript.records import FAILING, Record
 
 _MESSAGE_WIDTH = 160
@@ -66,8 +66,9 @@ def _finding_lines(
     mark: str, finding: Finding, header: Record, verbose: bool, colour: bool
 ) -> Iterator[str]:
     severity = paint(finding.severity, finding.verdict, colour)
+    title = finding.message if finding.rule == DRIVER_DEFECT else title_of(finding)
     who = f"{finding.blame}: " if finding.blame and len(_tested(header)) > 1 else ""
-    yield f"{mark} {severity}: {printable(who + clipped(title_of(finding), _MESSAGE_WIDTH))}"
+    yield f"{mark} {severity}: {printable(who + clipped(title, _MESSAGE_WIDTH))}"
     yield from (f"    {line}" for line in evidence_lines(finding, header, verbose))
     if finding.sources:
         yield printable(f"    cases     {finding.cases:,}: {some(finding.sources, 3)}")

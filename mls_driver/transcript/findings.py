@@ -14,6 +14,7 @@ from mls_driver.transcript.records import FAILING, Record
 
 Severity = Literal["crash", "authentication", "state", "interop", "strictness"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)  # worst first
+DRIVER_DEFECT = "mls-driver"  # in the place of a rule, for an error that is our own
 MAX_FINDINGS = 2000  # keeps memory flat against a server whose every refusal has other words
 
 # A receiver that skips one of these takes something from a sender who has not earned it.
@@ -28,6 +29,10 @@ _AUTHENTICATION = frozenset(
     }
 )
 
+_PROPOSAL_LIST = (
+    *("committer-update", "committer-remove", "leaf-once", "add-twice", "psk-twice"),
+    *("extensions-twice", "reinit-alone", "proposal-reference"),
+)
 # Rules that an implementation checks in one place, so that one fix serves them all.
 _FAMILIES = {
     "group-info-signature": ("group-info-signer",),
@@ -40,10 +45,7 @@ _FAMILIES = {
     "protocol-version": ("key-package-version",),
     "welcome-suite": ("group-info-suite",),
     "psk-usage": ("psk-reinit", "psk-branch"),
-    "proposal-list": (
-        *("committer-update", "committer-remove", "leaf-once", "add-twice", "psk-twice"),
-        "extensions-twice",
-    ),
+    "proposal-list": _PROPOSAL_LIST,
     "external-proposals": ("external-init-once", "external-remove-once", "external-by-value"),
     "resumed-group": (
         *("resumed-epoch", "welcome-one-resumption", "reinit-psk", "reinit-match"),
@@ -94,7 +96,7 @@ def stable_names(clients: Mapping[str, Record]) -> dict[str, str]:
     names = {label: label for label in clients if not _ADDRESS.fullmatch(label)}
     for label, client in clients.items():
         if label not in names:
-            base = "-".join(re.findall(r"\w+", str(client.get("name", "")).lower())) or "server"
+            base = "-".join(_WORD.findall(str(client.get("name", "")).lower())) or "server"
             candidates = [base, *(f"{base}-{n}" for n in range(2, len(clients) + 2))]
             names[label] = next(name for name in candidates if name not in names.values())
     return names
@@ -108,6 +110,8 @@ def parts(record: Record) -> list[Record]:
 def identify(case: Record, part: Record, names: Mapping[str, str]) -> Identity:
     """`case` is a run or a fault record, and `part` is one of the `parts` of what it came to."""
     is_fault = "fault" in case
+    if part.get("rule") == DRIVER_DEFECT:
+        return Identity(f"{DRIVER_DEFECT}/defect", "crash", "")
     label = part.get("blame") or part.get("client") or case.get("client") or ""
     if is_fault:
         kind = _FAULT_KINDS.get(part["outcome"], "")
@@ -115,6 +119,8 @@ def identify(case: Record, part: Record, names: Mapping[str, str]) -> Identity:
     else:
         kind = part.get("kind") or ("refused" if part.get("said") else "broken-rule")
         rule = part.get("rule") or ""
+        if kind == "refused" and part.get("section") and part.get("client") != label:
+            kind = "broken-rule"  # the partner refused it, and its words are ours
     what, severity, symptom = _classify(case, part, kind, rule)
     if not is_fault and _is_the_scripts(part):
         return Identity(f"script/{case['config']}/{case['script']}/{rule}", "interop", "")
@@ -151,6 +157,8 @@ def _classify(case: Record, part: Record, kind: str, rule: str) -> tuple[str, Se
         # A word or two, such as "failed", does not tell one cause from another.
         detail = words if words.count("-") >= 2 else f"{rpc}/{words}".strip("/")
         return f"refuses/{detail}", "interop", ""
+    if kind == "broken-rule" and rule in _PROPOSAL_LIST:
+        return "sends/proposal-list", "interop", rule
     # The interface's own rules have no section, and each field or call is a matter of its own.
     detail = rule if part.get("section") else "/".join(filter(None, [rule, _field(part) or rpc]))
     severity = "state" if kind == "wrong-value" else "interop"

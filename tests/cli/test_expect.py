@@ -5,9 +5,13 @@ records them anew.
 """
 
 import json
+from pathlib import Path
 
 import pytest
 
+from mls_driver.cli import run
+from mls_driver.errors import InputError
+from mls_driver.job.workload import Workload
 from tests.driving import ONE_CELL, ROOT, launch, records, write_scripts
 
 STORY = "Cab;Cac;Sa:1;Eb:1"
@@ -114,3 +118,31 @@ def test_a_job_in_which_nothing_ran_is_never_the_same(cli, tmp_path):
         done = expect(cli, tmp_path, cli("run", "-e", STORY, *ONE_CELL, *options).stdout, *options)
         assert (done.returncode, "nothing was compared" in done.stderr) == (1, True)
         assert cli("diff", "g.jsonl", "g.jsonl", cwd=tmp_path).returncode == 2
+
+
+@pytest.mark.parametrize("key", ["files", "profiles"])
+def test_a_recording_cannot_have_a_file_shown(cli, tmp_path, recording, key):
+    (tmp_path / "private").write_text('{"hunter2": hunter2}')
+    header, rest = recording.split("\n", 1)
+    header = json.loads(header)
+    header["plan" if key == "files" else "settings"][key] = ["private"]
+    done = expect(cli, tmp_path, json.dumps(header) + "\n" + rest)
+    assert (done.returncode, "it names private" in done.stderr) == (2, True)
+    assert "hunter2" not in done.stderr
+
+
+@pytest.mark.parametrize("through", ["header", "script file"])
+def test_a_recording_cannot_lead_to_another_machine(through, tmp_path, monkeypatch):
+    """It is refused as the job is put together, before anything could be reached."""
+    address = "mls.invalid:50051"
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Workload, "open", lambda self: pytest.fail("it went on to connect"))
+    Path("s.json").write_text(json.dumps({"clients": [address], "scripts": {"s": "Cab"}}))
+    plan = (
+        {"shorthands": ["Cab"], "clients": ["x"]} if through == "header" else {"files": ["s.json"]}
+    )
+    header = {"type": "header", "format": "mls-transcript/1", "seed": 1, "settings": {}}
+    header |= {"clients": {"x": {"spec": address}}, "plan": plan}
+    Path("g.jsonl").write_text(json.dumps(header) + "\n")
+    with pytest.raises(InputError, match="never leads to another machine"):
+        run.command.main(["--expect", "g.jsonl"], standalone_mode=False)

@@ -127,20 +127,17 @@ def test_a_majority_against_the_embedded_client_needs_a_reason(cli, lax, tmp_pat
 def test_a_baseline_excuses_only_what_it_lists_and_must_stay_true(cli, lax, tmp_path):
     path, client = tmp_path / "known.json", ["--client", f"x={lax}"]
     cli("faults", *client, *only("message-padding"), "--write-baseline", path)
-    assert [e["case"] for e in json.loads(path.read_text())["known"]] == [
-        "message-padding/1/public/x"
-    ]
+    assert [e["id"] for e in json.loads(path.read_text())["known"]] == ["x/accepts/padding-zero"]
 
     def run(*options):
         return cli("faults", "--baseline", path, *options)
 
     assert run(*client, *only("message-padding")).returncode == 0
     assert run(*client, *only("path-long")).returncode == 0
-    assert run(*client, *only("message-padding"), "--suite", 1, "--suite", 2).returncode == 1
+    assert run(*client, *only("message-padding"), "--suite", 1, "--suite", 2).returncode == 0
+    assert run(*client, *only("commit-padding")).returncode == 1
     fixed = run("--client", "x=builtin", *only("message-padding"))
     assert (fixed.returncode, "is listed as failing" in fixed.stderr) == (1, True)
-    renamed = run(*only("message-padding"))
-    assert (renamed.returncode, "matches no case" in renamed.stderr) == (1, True)
 
 
 def test_text_matrix(cli, lax):
@@ -153,7 +150,7 @@ def test_text_matrix(cli, lax):
         ["add-leaf-expired", "SHOULD", "reject", "-", "rejected", "accepted~"],
         ["path-long", "may", "reject", "rejected", "rejected", "rejected"],
     ]
-    assert "rerun  mls-driver faults --fault message-padding" in done.stderr
+    assert "rerun     mls-driver faults --fault message-padding" in done.stderr
     assert len(cli(*options, "-q").stdout.splitlines()) == 2
     stopped = cli(*options, "--fail-fast")
     assert "Stopped (--fail-fast) after 2 cells" in stopped.stderr

@@ -1,8 +1,12 @@
 """Servers that are down, slow, killed or senseless: a clear verdict, and the other runs go on."""
 
+import json
+import os
 import signal
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import pytest
 
@@ -151,3 +155,57 @@ def test_a_signal_leaves_a_valid_transcript_and_no_child(tmp_path, number):
     assert verdicts(output.read_text()) == {"quick": ["pass"]}
     assert records(output.read_text())[-1]["stopped"] == "interrupted"
     assert not any(map(alive, pids(started)))
+
+
+def test_under_fail_fast_a_hang_costs_one_time_out(cli, tmp_path):
+    file = write_scripts(tmp_path / "s.json", **{f"s{n}": group("hang") for n in range(40)})
+    server = launch("x", "--pids", tmp_path / "pids", "--name", "mlspp")
+    done = cli("run", file, *server, *ONE_CELL, "--timeout", 2, "--fail-fast", "--copies", 1)
+    (result,) = records(done.stdout, "result")
+    assert (result["verdict"], done.returncode) == ("error", 1)
+    assert "no answer within 2 s" in result["message"]
+    assert records(done.stdout)[-1].keys() & {"stopped", "incidents"} == {"stopped"}
+    assert len(pids(tmp_path / "pids")) <= 2  # no run was repeated on a new server
+
+
+def test_a_known_crash_does_not_excuse_the_runs_that_it_prevents(cli, tmp_path):
+    file = write_scripts(tmp_path / "s.json", bad=group("crash"), ok=group("bob"))
+    known = tmp_path / "known.json"
+    entries = [{"case": "s/bad/*", "reason": "open", "outcome": "error"}]
+    known.write_text(text := json.dumps({"known": entries}))
+    options = ["--baseline", known, "--write-baseline", known, "--jobs", 1, "--timeout", 2]
+    with unruly() as (address, _):
+        done = cli("run", file, "--client", f"x={address}", *ONE_CELL, *options)
+    assert verdicts(done.stdout) == {"bad": ["error"], "ok": ["skip"]}
+    assert (done.returncode, known.read_text()) == (1, text)
+    assert cli("audit", "-", input=done.stdout).returncode == 1
+
+
+def descendants(pid):
+    tasks = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for task in tasks for child in task.read_text().split()]
+
+
+def has_ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+    except OSError:
+        return True
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/task"), reason="needs /proc")
+@pytest.mark.parametrize(
+    "signals", [[signal.SIGKILL], [signal.SIGINT] * 50], ids=["kill", "ctrl-c"]
+)
+def test_no_server_or_worker_outlives_the_driver(tmp_path, signals):
+    output = tmp_path / "out.jsonl"
+    command = [*DRIVER, "run", *launch("x"), "-o", output]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as driver:
+        wait_until(lambda: output.exists() and '"result"' in output.read_text())
+        children = descendants(driver.pid)
+        for number in signals:
+            driver.send_signal(number)
+            time.sleep(0.01)
+        assert "Traceback" not in driver.communicate(timeout=30)[1]
+    assert len(children) >= 2
+    wait_until(lambda: all(map(has_ended, children)))

@@ -4,11 +4,13 @@ Usage: unruly_server.py PORT [--name NAME] [--suites 1,2] [--pids FILE] [--dead]
 """
 
 import argparse
+import itertools
 import os
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import grpc
 
@@ -25,11 +27,14 @@ parser.add_argument("--dead", action="store_true", help="answer nothing but Name
 parser.add_argument("--refuse", action="store_true", help="refuse all but Name and the suites")
 parser.add_argument("--serial", action="store_true", help="die if two calls overlap")
 parser.add_argument("--once", help="`flaky` and `collide` act if this file is missing, and make it")
+parser.add_argument("--flip", help="`fickle` is refused until this file exists, then now and then")
 args = parser.parse_args()
 
 service = Service(Environment(os.urandom, lambda: int(time.time())), args.name)
 service_lock = threading.Lock()
 in_call = threading.Lock()
+twins = threading.Barrier(2)
+fickle_calls = itertools.count(1) if args.flip and os.path.exists(args.flip) else None
 
 
 def crash():
@@ -41,6 +46,18 @@ def crash():
         flush=True,
     )
     os._exit(3)
+
+
+def twin_key_package():
+    """Two callers get one id, which stands for the KeyPackage of only one of them."""
+    twins.wait()
+    with service_lock:
+        request = pb.CreateKeyPackageRequest(cipher_suite=1, identity=b"twin")
+        reply = service.call("CreateKeyPackage", request)
+        if os.path.exists(args.once):
+            reply.transaction_id = int(Path(args.once).read_text())
+        Path(args.once).write_text(str(reply.transaction_id))
+    return reply.SerializeToString()
 
 
 def misbehave(identity, context):
@@ -56,6 +73,11 @@ def misbehave(identity, context):
         case b"collide" if not os.path.exists(args.once):
             open(args.once, "w").close()
             service.store._last -= 1  # its key package takes the id of the one before
+        case b"twin" if not os.path.exists(args.once):
+            return twin_key_package()
+        case b"fickle" if fickle_calls is None or next(fickle_calls) % 5 == 0:
+            open(args.flip, "w").close()
+            context.abort(grpc.StatusCode.INTERNAL, "not this time, thank you")
         case b"hang":
             time.sleep(3600)
         case b"dawdle":

@@ -1,56 +1,136 @@
+"""Baselines, through whole jobs on the embedded client with and without planted bugs."""
+
 import json
 
 import pytest
 
-from mls_driver.errors import InputError
-from mls_driver.job.baseline import Baseline, BaselineWriter, Entry
+from mls_driver import InputError, run_conformance, run_script, run_scripts
+from mls_driver.job.baseline import Baseline, Case, Sighting
+from mls_driver.job.baseline_file import CaseEntry, FindingEntry, read_entries
+from mls_driver.transcript.findings import Identity
+from tests.driving import group, launch, write_scripts
+
+TALK = "Cab;Sa:1;Eb:1"
+PADDING = {"x": "builtin:nonzero-padding"}
+SOUND = {"x": "builtin"}
 
 
-def test_a_star_is_the_only_wildcard():
-    baseline = Baseline([Entry("c/s[1]/*/public/*", "why")])
-    assert baseline.failed("c/s[1]/3/public/a,b", "fail") == "why"
-    assert baseline.failed("c/s1/3/public/a,b", "fail") is None
-    assert baseline.failed("c/s[1]/3/private/a,b", "fail") is None
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "known.json"
 
 
-def test_a_pattern_with_many_stars_does_not_backtrack():
-    assert Baseline([Entry("*a" * 50 + "b", "why")]).failed("a" * 500, "fail") is None
+def listed(path, key="known"):
+    return [entry.get("id") or entry["case"] for entry in json.loads(path.read_text())[key]]
 
 
-def test_a_crash_is_excused_only_by_name():
-    assert Baseline([Entry("k", "why")]).failed("k", "error") is None
-    assert Baseline([Entry("k", "why", "error")]).failed("k", "error") == "why"
+def excuse(entry, key, outcome="fail", blame="", rule=""):
+    sighting = Sighting(Identity("id", "interop", ""), "fail", outcome, blame, rule)
+    return Baseline([entry]).saw(Case(key, key), sighting)
 
 
-def test_another_failure_cannot_hide_behind_a_known_one():
-    baseline = Baseline([Entry("k", "why", "fail", blame="a", rule="r")])
-    assert baseline.failed("k", "fail", "a", "r") == "why"
-    assert baseline.failed("k", "fail", "b", "r") is None
-    assert baseline.failed("k", "fail", "a", "other") is None
+def test_one_bug_is_one_entry_that_holds_for_other_scripts_suites_and_seeds(path):
+    assert not run_script(TALK, clients=PADDING, suites=[1, 3], write_baseline=path).passed
+    assert listed(path) == ["x/sends/padding-zero"]
+    job = run_script("Cab;Cac;Sc:1", clients=PADDING, suites=[2], baseline=path)
+    assert job.passed
+    assert all(run.verdict == "fail" and run.known for run in job.runs)
+    assert run_conformance(clients=PADDING, scripts=["hello"], suites=[1], baseline=path).passed
 
 
-def test_entries_that_no_longer_hold():
-    baseline = Baseline([Entry("fixed/*", "x"), Entry("gone", "y"), Entry("elsewhere", "z")])
-    baseline.passed("fixed/1")
-    baseline.passed("fixed/2")
-    (passed,) = baseline.unexpected_passes()
-    (stale,) = baseline.unmatched(["elsewhere"])
-    assert "fixed/1 passed, like 1 more" in passed
-    assert "gone matches no case" in stale
+def test_another_bug_in_the_same_case_is_not_excused(path):
+    run_script(TALK, clients=PADDING, suites=[1], write_baseline=path)
+    job = run_script(TALK, clients={"x": "builtin:init-key-reused"}, suites=[1], baseline=path)
+    assert not job.passed
+    assert [finding.known for finding in job.findings] == [""]
 
 
-def test_rewriting_keeps_reasons_and_drops_what_is_fixed(tmp_path):
-    path = tmp_path / "known.json"
-    known = [{"case": "a/*", "reason": "mine"}, {"case": "fixed", "reason": "old"}]
-    path.write_text(json.dumps({"known": known}))
-    writer = BaselineWriter(path)
-    writer.failed("a/1", "fail", "generated")
-    writer.failed("b/1", "fail", "generated", blame="x")
-    writer.save()
-    assert json.loads(path.read_text())["known"] == [
-        {"case": "a/1", "reason": "mine", "outcome": "fail"},
-        {"case": "b/1", "reason": "generated", "outcome": "fail", "blame": "x"},
+def test_an_entry_goes_stale_only_if_its_example_passes(path):
+    run_script(TALK, clients=PADDING, suites=[1], write_baseline=path)
+    assert run_script("Cab", clients=SOUND, suites=[1], baseline=path).passed
+    (problem,) = run_script(TALK, clients=SOUND, suites=[1], baseline=path).problems
+    assert "passed, but is listed as failing" in problem
+    assert "Delete x/sends/padding-zero" in problem
+
+
+def test_writing_keeps_reasons_and_what_was_not_tried_and_drops_what_is_fixed(path):
+    run_script(TALK, clients=PADDING, suites=[1], write_baseline=path)
+    document = json.loads(path.read_text())
+    document["known"][0]["reason"] = "Bug 112"
+    path.write_text(json.dumps(document))
+    run_script("Cab", clients={"x": "builtin:init-key-reused"}, suites=[1], write_baseline=path)
+    assert listed(path) == ["x/sends/init-key", "x/sends/padding-zero"]
+    assert read_entries(path)[1].reason == "Bug 112"
+    run_script(TALK, clients=SOUND, suites=[1], write_baseline=path)
+    assert listed(path) == ["x/sends/init-key"]
+
+
+def test_a_finding_that_shows_at_random_does_not_go_stale(path):
+    def job(seed, **options):
+        server = launch("x", "--flip", path.with_name("count"))[1][2:]
+        cell = {"suites": [1], "handshake": "public", "seed": seed}
+        return run_script(group("fickle"), launch={"x": server}, **cell, **options)
+
+    assert not job(1, write_baseline=path).passed
+    again = job(2, baseline=path)
+    assert (again.passed, again.findings) == (True, [])
+
+
+def test_a_new_unsupported_feature_fails_a_job_with_a_baseline(path, tmp_path):
+    file = write_scripts(tmp_path / "s.json", ok=group("bob"), other=group("lacking"))
+    options = {"launch": {"x": launch("x")[1][2:]}, "handshake": "public"}
+    path.write_text('{"known": []}')
+    job = run_scripts(file, baseline=path, write_baseline=path, **options)
+    (problem,) = job.problems
+    assert "x/lacks/CreateKeyPackage is unsupported in 1 case" in problem
+    assert "--write-baseline" in problem
+    assert (listed(path), listed(path, "unsupported")) == ([], ["x/lacks/CreateKeyPackage"])
+    assert run_scripts(file, baseline=path, **options).passed
+
+
+def test_a_known_missing_check_does_not_excuse_the_loss_of_another():
+    baseline = Baseline([FindingEntry("id", "why", symptoms=("a in Commit",))])
+
+    def saw(symptom):
+        return baseline.saw(
+            Case("", ""), Sighting(Identity("id", "strictness", "", symptom), "fail")
+        )
+
+    assert (saw("a in Commit"), saw("a in JoinGroup")) == ("why", "")
+
+
+def test_entries_by_case_still_excuse_go_stale_and_become_findings(path):
+    def job(*cases, clients=PADDING, **options):
+        known = [{"case": case, "reason": "mine", "outcome": "fail"} for case in cases]
+        path.write_text(json.dumps({"known": known}))
+        return run_script(TALK, clients=clients, suites=[1], baseline=path, **options)
+
+    every = f"shorthand/{TALK}/1/*/x,x"
+    assert job(every).passed
+    assert job(every, "message-padding/1/public/x").passed
+    assert not job(f"shorthand/{TALK}/1/public/x,x").passed
+    assert "passed, like 1 more, but" in job(every, clients=SOUND).problems[0]
+    assert "gone/* matches no case" in job(every, "gone/*").problems[0]
+    job(every, write_baseline=path)
+    assert [(entry.id, entry.reason) for entry in read_entries(path)] == [
+        ("x/sends/padding-zero", "mine")
     ]
+
+
+def test_a_star_is_the_only_wildcard_and_does_not_backtrack():
+    entry = CaseEntry("c/s[1]/*/public/*", "why")
+    assert excuse(entry, "c/s[1]/3/public/a,b") == "why"
+    assert not excuse(entry, "c/s1/3/public/a,b")
+    assert not excuse(CaseEntry("*a" * 50 + "b", "why"), "a" * 500)
+
+
+def test_an_entry_by_case_excuses_a_crash_only_by_name_and_only_what_it_is_narrowed_to():
+    assert not excuse(CaseEntry("k", "why"), "k", "error")
+    assert excuse(CaseEntry("k", "why", "error"), "k", "error")
+    narrow = CaseEntry("k", "why", "fail", blame="a", rule="r")
+    assert excuse(narrow, "k", "fail", "a", "r")
+    assert not excuse(narrow, "k", "fail", "b", "r")
+    assert not excuse(narrow, "k", "fail", "a", "other")
 
 
 @pytest.mark.parametrize(
@@ -59,12 +139,14 @@ def test_rewriting_keeps_reasons_and_drops_what_is_fixed(tmp_path):
         ([], "expected"),
         ({"known": ["k"]}, r"known\[0\]: expected an object"),
         ({"known": [{"case": "k"}]}, "it needs a reason"),
+        ({"known": [{"reason": "r"}]}, "it needs an id"),
         ({"known": [{"case": 1, "reason": "r"}]}, "case must be text"),
         ({"known": [{"case": "k", "reason": "r", "blam": "a"}]}, "unknown key 'blam'"),
+        ({"known": [{"id": "k", "reason": "r", "symptoms": "a"}]}, "symptoms must be a list"),
+        ({"known": [], "unsupported": {}}, "unsupported: expected"),
     ],
 )
-def test_a_bad_file_is_refused(tmp_path, document, problem):
-    path = tmp_path / "known.json"
+def test_a_bad_file_is_refused(path, document, problem):
     path.write_text(json.dumps(document))
     with pytest.raises(InputError, match=problem):
-        Baseline.load(path)
+        read_entries(path)

@@ -1,27 +1,19 @@
 import json
 import shlex
+import subprocess
 
 import pytest
 
-from mls_driver.clients.embedded import Embedded
-from mls_driver.faults.planted import BUGS
-from mls_driver.job.fuzzing import Fuzzer
-from mls_driver.run.case import Options
 from mls_driver.transcript.rerun import rerun_command
-from tests.driving import launch, records
+from tests.driving import DRIVER, launch, records
+
+PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
 
 
-def fuzzer(seed, bug=None):
-    clients = {"good": Embedded("good")}
-    if bug:
-        clients["bad"] = Embedded("bad", hooks=BUGS[bug].hooks(), name=f"builtin:{bug}")
-    return Fuzzer(clients, [1], ["public", "private"], Options(seed))
-
-
-def test_the_embedded_client_passes_random_scenarios(cli):
+def test_the_embedded_client_passes_random_scripts(cli):
     done = cli("fuzz", "--runs", 80, "--seed", 1, "--suite", 1, "--suite", 2)
     assert (done.returncode, done.stdout) == (0, "")
-    assert done.stderr == "80 scenarios: 80 pass. 0 findings. Seed 1.\n"
+    assert done.stderr == "80 scripts: 80 pass. 0 findings. Seed 1.\n"
 
 
 @pytest.mark.parametrize(
@@ -44,13 +36,26 @@ def test_a_planted_bug_is_found_and_shrunk(cli, tmp_path, bug, most):
     assert saved.stem.startswith(result["rule"])
 
 
-def test_one_cause_is_one_finding_with_the_fewest_clients():
-    search = fuzzer(3, "init-key-reused")
-    (finding,) = filter(None, search.explore(runs=20, seconds=None, jobs=1))
-    assert search.summary.counts["fail"] > 5
-    assert finding.repeats
-    assert len(finding.case.world.steps) == 1
-    assert list(finding.outcome.run["actors"].values()) == ["bad", "bad"]
+def test_one_bug_is_one_finding_with_the_fewest_clients_until_a_baseline_lists_it(cli, tmp_path):
+    job = ["fuzz", "--client", "builtin", "--client", "bad=builtin:init-key-reused", "--suite", 1]
+    job += ["--runs", 12]
+    known = tmp_path / "known.json"
+    done = cli(*job, "--seed", 3, "--write-baseline", known)
+    assert (done.returncode, done.stdout.count("of 1 step, shrunk from")) == (1, 1)
+    assert "--pin" not in done.stdout
+    again = cli(*job, "--seed", 4, "--baseline", known)
+    assert (again.returncode, again.stdout, "known). 0 findings" in again.stderr) == (0, "", True)
+
+
+def test_a_search_that_is_stopped_says_so_in_its_transcript(cli):
+    job = ["fuzz", "--client", "builtin:init-key-reused", "--suite", 1, "--format", "jsonl"]
+    assert records(cli(*job, "--fail-fast").stdout)[-1]["stopped"] == "--fail-fast"
+    with subprocess.Popen(
+        [*DRIVER, "fuzz", "--seconds", "600", "--format=jsonl"], **PIPES
+    ) as driver:
+        driver.stdout.readline(), driver.stdout.readline()
+        driver.terminate()
+        assert json.loads(driver.stdout.readlines()[-1])["stopped"] == "interrupted"
 
 
 def test_the_findings_do_not_depend_on_the_number_of_jobs(cli):
@@ -59,15 +64,15 @@ def test_the_findings_do_not_depend_on_the_number_of_jobs(cli):
     assert one.stdout == two.stdout != ""
 
 
-def test_seconds_end_an_unlimited_search():
-    search = fuzzer(5)
-    assert list(search.explore(runs=None, seconds=1e-9, jobs=1)) == [None]
+def test_seconds_end_an_unlimited_search(cli):
+    done = cli("fuzz", "--seconds", 1e-9, "--suite", 1, "--seed", 5)
+    assert done.stderr == "1 script: 1 pass. 0 findings. Seed 5.\n"
 
 
-def test_a_scenario_that_needs_a_second_suite_does_not_end_the_search(cli):
+def test_a_script_that_needs_a_second_suite_does_not_end_the_search(cli):
     done = cli("fuzz", *launch("one", "--suites", 1), "--runs", 80, "--seed", 1)
     assert done.returncode == 0
-    assert done.stderr.endswith("80 scenarios: 79 pass, 1 skip. 0 findings. Seed 1.\n")
+    assert done.stderr.endswith("80 scripts: 79 pass, 1 skip. 0 findings. Seed 1.\n")
 
 
 def test_a_suite_that_no_client_has(cli):
