@@ -26,7 +26,8 @@ def _usual() -> frozenset[str]:
     for fault in FAULTS.values():
         if fault.via.main or not fault.situation:
             whole = fault.via.main or fault.via.own_code
-            firsts.setdefault(fault if whole else (fault.route, fault.rule, fault.level), fault)
+            check = fault.route, fault.rule, fault.level, fault.expected
+            firsts.setdefault(fault if whole else check, fault)
             firsts.setdefault(fault.declared, fault)
     return frozenset(fault.id for fault in firsts.values())
 

@@ -40,6 +40,7 @@ class Entry(Recipe):
     group_name: bytes = b"group"
     members: Sequence[int] = MEMBERS
     epoch: int = 0  # at which the group starts
+    usable: bool = True  # False if the RFC does not say how messages work in such a group
 
     def _commit(self) -> Commit:
         proposals = (*self.proposals, *self.resumption)
@@ -69,7 +70,7 @@ class Entry(Recipe):
             [packet],
             lambda: subject.join(rpc, packet, tree, authenticator),
             lambda: carry_on(old, subject) if old else start_afresh(forger, subject),
-            lambda valid: carry_on(forger, subject, commit=valid),
+            lambda valid: carry_on(forger, subject, commit=valid) if self.usable else None,
             authenticator,
             tree,
         )

@@ -12,7 +12,7 @@ from random import Random
 from mls_driver.builtin.service import Service
 from mls_driver.clients.embedded import Embedded
 from mls_driver.interface import CallError
-from mls_driver.mls.environment import Environment
+from mls_driver.mls.environment import NO_HOOKS, Environment
 from mls_driver.mls.policy import CLIENT
 from mls_driver.mls.rules import RULES
 
@@ -20,9 +20,9 @@ from mls_driver.mls.rules import RULES
 class Reacting(Service):
     """`react(service, rpc, request, error)` answers in place of a refusal for the rule `on`."""
 
-    def __init__(self, random, waived=(), on="", react=None):
+    def __init__(self, random, waived=(), on="", react=None, hooks=NO_HOOKS):
         policy = CLIENT.without(*(RULES[rule] for rule in waived))
-        super().__init__(Environment(random, lambda: int(time.time()), policy))
+        super().__init__(Environment(random, lambda: int(time.time()), policy, hooks))
         self.on, self.react, self.poisoned = on, react, False
 
     def call(self, rpc, request):
@@ -37,9 +37,9 @@ class Reacting(Service):
 
 
 class Variant(Embedded):
-    def __init__(self, *waived, on="", react=None, service=Reacting):
+    def __init__(self, *waived, on="", react=None, service=Reacting, hooks=NO_HOOKS):
         super().__init__("variant")
-        self._make = lambda seed: service(Random(seed).randbytes, waived, on, react)
+        self._make = lambda seed: service(Random(seed).randbytes, waived, on, react, hooks)
         self.services = []
 
     @contextmanager

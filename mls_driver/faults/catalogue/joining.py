@@ -163,7 +163,8 @@ signed("signer-outside-tree", rules.INFO_SIGNER, 91, "the signer is outside the 
        (via.WELCOME, via.GROUP_INFO), _VERIFY, on=base(path=False), fixed=True,
        group_info=put("signer", 99))
 signed("context-version", rules.VERSION, (), "the GroupContext has version 2", via.INFOS,
-       SENDER_ONLY._replace(section="8.1"), fixed=True, next_context=put("version", 2))
+       SENDER_ONLY._replace(section="8.1"), fixed=True, usable=False,
+       next_context=put("version", 2))
 signed("other-version", rules.VERSION, (), "the whole group is of version 2", via.INFOS, _VERSION,
        but={(via.NEW_MEMBER_INFO,): _VERSION}, fixed=True, next_context=put("version", 2),
        packet=alter("", starting(b"\0\2")))

@@ -83,7 +83,7 @@ def _next_source(skip: int) -> Edit:
     return apply
 
 
-def _certified(forger: Forger) -> Credential:
+def certified(forger: Forger) -> Credential:
     """A sound X.509 credential for Fay."""
     from cryptography import x509  # slow to load
     from cryptography.hazmat.primitives.serialization import Encoding
@@ -164,7 +164,7 @@ signed("leaf-required", rules.LEAF_REQUIRED, 24, "the leaf lacks a capability th
 signed("leaf-x509", rules.LEAF_CREDENTIALS, 25,
        "the leaf has an X.509 credential, which the members do not support",
        (*via.ADDS_TO_GROUP, via.JOINER_LEAF), _STEPS, suites=_classical,
-       leaf_node=_credential(CredentialType.X509, _certified))
+       leaf_node=_credential(CredentialType.X509, certified))
 signed("leaf-grease-credential", rules.LEAF_CREDENTIALS, (25, 115),
        "the leaf has a GREASE credential type", (via.ADD, *via.RESUMED_ADDS, *via.TREE_LEAVES),
        fixed=True, leaf_node=_credential(GREASE, Credential(GREASE, identity(HAL))))

@@ -1,0 +1,207 @@
+"""Switches off each check of the embedded client on one path at a time, and sees what shows it.
+
+A mutant is a rule and a path. The path is an RPC, and the place in its request where the check is
+made. The mutants come from the client's code, not from the faults: a rule is on a path if the RPC
+runs a function there that names the rule.
+
+    python -m benchmarks.mutants [--verbose] [--rule GLOB]
+"""
+
+import argparse
+import sys
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from functools import cache
+from random import Random
+from types import CodeType, FrameType, TracebackType
+from typing import Any, NamedTuple
+
+from mls_driver.builtin.service import Service
+from mls_driver.clients.base import Call
+from mls_driver.clients.embedded import Embedded
+from mls_driver.faults import choice
+from mls_driver.faults.catalogue import FAULTS
+from mls_driver.faults.export import receiver
+from mls_driver.faults.fault import Fault
+from mls_driver.faults.trial import Bench, Result, Setting
+from mls_driver.interface import CallError
+from mls_driver.mls import rules
+from mls_driver.mls.environment import Environment, Hooks
+from mls_driver.mls.policy import CLIENT, Policy, Violation
+from mls_driver.mls.rules import Rule
+
+# The functions of `mls` that tell one place in a request from another.
+_PLACES = {
+    "handle_proposals": "message",
+    "check_proposal": "proposal",
+    "check_key_package": "key-package",
+    "_merge": "path",
+    "from_group_info": "group-info",
+}
+
+# Why no message can break a rule on a path. Each pattern is matched against "RULE RPC/PLACE".
+UNBREAKABLE: dict[str, str] = {}
+
+
+class Mutant(NamedTuple):
+    rule: str
+    path: str
+
+    def __str__(self) -> str:
+        return f"{self.rule} {self.path}"
+
+
+def _path(rpc: str, functions: Iterable[str]) -> str:
+    """`functions` are those that are running, from the outside in."""
+    return "/".join([rpc, *(_PLACES[name] for name in functions if name in _PLACES)])
+
+
+def _running(frame: FrameType | None) -> list[str]:
+    names = []
+    while frame and frame.f_code is not Service.call.__code__:
+        names.append(frame.f_code.co_name)
+        frame = frame.f_back
+    return names[::-1]
+
+
+def _unwound(trace: TracebackType | None) -> Iterator[str]:
+    while trace:
+        yield trace.tb_frame.f_code.co_name
+        trace = trace.tb_next
+
+
+@cache
+def _rules_named(code: CodeType) -> list[str]:
+    named = (getattr(rules, name, None) for name in code.co_names)
+    return [rule.id for rule in named if isinstance(rule, Rule) and rule in CLIENT.refused]
+
+
+class _Skipping(Policy):
+    """The client's policy, but for one rule on one path."""
+
+    def __init__(self, mutant: Mutant | None) -> None:
+        super().__init__(CLIENT.refused)
+        self.mutant, self.rpc = mutant, ""
+
+    def broken(self, rule: Rule, *about: Any, **named: Any) -> None:  # type: ignore[override]
+        if self.mutant != (rule.id, _path(self.rpc, _running(sys._getframe()))):
+            super().broken(rule, *about, **named)
+
+
+class Watched(Embedded):
+    """The embedded client or a mutant of it, which notes what it checks and what is broken."""
+
+    def __init__(self, hooks: Hooks, mutant: Mutant | None = None) -> None:
+        super().__init__("mutant", hooks)
+        self.mutant = mutant
+        self.broken: list[Mutant] = []
+        self.checked: set[Mutant] | None = None  # filled if it is a set, which is slow
+
+    @contextmanager
+    def session(self, seed: bytes) -> Iterator[Call]:
+        policy = _Skipping(self.mutant)
+        env = Environment(Random(seed).randbytes, lambda: int(time.time()), policy, self.hooks)
+        service = Service(env)
+
+        def watch(frame: FrameType, event: str, _: Any) -> None:
+            if event == "call" and self.checked is not None:
+                for rule in _rules_named(frame.f_code):
+                    self.checked.add(Mutant(rule, _path(policy.rpc, _running(frame))))
+
+        def call(rpc: str, request: Any) -> Any:
+            policy.rpc = rpc
+            sys.setprofile(None if self.checked is None else watch)
+            try:
+                return service.call(rpc, request)
+            except CallError as error:
+                if isinstance(cause := error.__cause__, Violation):
+                    path = _path(rpc, _unwound(cause.__traceback__))
+                    self.broken.append(Mutant(cause.rule.id, path))
+                raise
+            finally:
+                sys.setprofile(None)
+
+        yield call
+
+
+Trial = tuple[Fault, Setting]
+
+
+def default_trials(pattern: str = "*") -> list[Trial]:
+    """Those of `mls-driver test`, in cipher suite 1."""
+    faults = [f for f in choice.chosen(FAULTS.values()) if fnmatchcase(f.rule.id, pattern)]
+    return [(fault, setting) for fault in faults for setting in choice.settings(fault, [1])]
+
+
+def survey(trials: Sequence[Trial]) -> tuple[dict[Mutant, list[Trial]], set[Mutant]]:
+    """The trials that break each rule on each path, and every pair that the client checks."""
+    breaking: dict[Mutant, list[Trial]] = defaultdict(list)
+    checked: set[Mutant] = set()
+    benches: dict[bool, Bench] = {}
+    for fault, setting in trials:
+        if fault.recipe.optional not in benches:
+            benches[fault.recipe.optional] = Bench(Watched(receiver(fault.recipe).hooks), 1)
+        bench = benches[fault.recipe.optional]
+        assert isinstance(client := bench.client, Watched)
+        client.broken, client.checked = [], None if fault.situation else checked
+        bench.run(fault, setting)
+        for mutant in dict.fromkeys(client.broken):
+            breaking[mutant].append((fault, setting))
+    return breaking, checked
+
+
+def try_mutant(mutant: Mutant, trials: Sequence[Trial]) -> tuple[str, Result]:
+    """`caught` if a trial fails, `strict` if one would under --strict, and otherwise `masked`."""
+    found = None
+    for fault, setting in trials:
+        result = Bench(Watched(receiver(fault.recipe).hooks, mutant), 1).run(fault, setting)
+        if result.verdict == "fail":
+            return "caught", result
+        if result.outcome != fault.expected:
+            found = "strict", result
+    return found or ("masked", result)
+
+
+def reason(mutant: Mutant) -> str:
+    matching = (why for pattern, why in UNBREAKABLE.items() if fnmatchcase(str(mutant), pattern))
+    return next(matching, "")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--verbose", action="store_true", help="list every mutant")
+    parser.add_argument("--rule", default="*", help="only the rules that match")
+    args = parser.parse_args()
+    breaking, checked = survey(default_trials(args.rule))
+    counts: Counter[str] = Counter()
+    for mutant in sorted(checked.union(breaking)):
+        if not fnmatchcase(mutant.rule, args.rule):
+            continue
+        if mutant in breaking:
+            fate, result = try_mutant(mutant, breaking[mutant])
+            note = result.said if fate == "masked" else ""
+        else:
+            note = reason(mutant)
+            fate = "unbreakable" if note else "missed"
+        counts[fate] += 1
+        if args.verbose or fate == "missed":
+            print(f"{fate:12}{mutant!s:70}{note}".rstrip())
+    pairs = {(mutant.rule, mutant.path.partition("/")[0]) for mutant in breaking}
+    print(f"The faults break {len(breaking)} pairs of a rule and a path,", end=" ")
+    print(f"and {len(pairs)} of a rule and an RPC. Of {counts.total()} mutants:")
+    for fate, meaning in (
+        ("caught", "fail the job"),
+        ("strict", "fail it under --strict, as the RFC asks less than MUST on that path"),
+        ("masked", "still refuse the message, by another check or for want of a way on"),
+        ("unbreakable", "can get no message that breaks the rule on that path"),
+        ("missed", "are missed"),
+    ):
+        print(f"{counts[fate]:5} {meaning}")
+    return int(counts["missed"] > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
