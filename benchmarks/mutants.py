@@ -145,7 +145,8 @@ def survey(trials: Sequence[Trial]) -> tuple[dict[Mutant, list[Trial]], set[Muta
         if fault.recipe.optional not in benches:
             benches[fault.recipe.optional] = Bench(Watched(receiver(fault.recipe).hooks), 1)
         bench = benches[fault.recipe.optional]
-        assert isinstance(client := bench.client, Watched)
+        client = bench.client
+        assert isinstance(client, Watched)
         client.broken, client.checked = [], None if fault.situation else checked
         bench.run(fault, setting)
         for mutant in dict.fromkeys(client.broken):

@@ -76,13 +76,5 @@ def settings(
     both = thorough or (plain_on_main and fault.defect.startswith(("framing", "encoding")))
     pairs = [(suite, each) for each in (framings if both else [mode])]
     if not fault.situation and (thorough or (fault.every_suite and fault.via.main)):
-        pairs += product(suites if thorough else _one_of_each_kind(suites, numbering), [mode])
+        pairs += product(suites, [mode])
     return [Setting(*pair) for pair in dict.fromkeys(pairs)]
-
-
-def _one_of_each_kind(suites: Sequence[int], numbering: Numbering) -> Iterable[int]:
-    """Leaves out a suite that has the keys and signatures of an earlier one."""
-    kinds: dict[object, int] = {}
-    for number in suites:
-        kinds.setdefault((numbering[number].kem, numbering[number].signature), number)
-    return kinds.values()

@@ -83,6 +83,7 @@ class Base:
     # If that is itself unusual: the defect and the rule to charge a refusal of the twin to.
     defect: str = ""
     rule: Rule | None = None
+    usual: "Base | None" = None  # the same without it
 
 
 def base(**changes: Any) -> Base:
@@ -182,8 +183,9 @@ class Fault:
 
     @property
     def plain_control(self) -> Recipe:
-        """That of the route alone, without what the fault and its twin have in common."""
-        return _control(self.via, _PLAIN, self.varied)
+        """The control without what is unusual in it, if anything is."""
+        common = self.declared.base
+        return _control(self.via, common.usual or common, self.varied)
 
     @cached_property
     def recipe(self) -> Recipe:
@@ -239,7 +241,7 @@ class Topic:
                         plain, id=f"{plain.id}-when-{situation.name}", varied=situation
                     )
                     self.faults.append(varied)
-        return Base({**on.changes, **changes}, id, rule)
+        return Base({**on.changes, **changes}, id, rule, on)
 
     def _bears_on(self, situation: Situation, defect: Defect) -> bool:
         if situation.of_state and defect.rule in self._stateless:

@@ -18,9 +18,55 @@ DEFAULT = choice.chosen(FAULTS.values())
 BENCHES = {}
 
 # Where the RFC says one thing twice, or one defect entails another, a message breaks both rules.
-ALSO = {}
+ALSO = {
+    "add-copies": ["signature-key-unique", "leaf-key-unique"],
+    "add-leaf-members-signature-key": ["signature-key-unique"],
+    "add-leaf-no-basic": ["leaf-credentials"],
+    "add-member": ["signature-key-unique"],
+    "add-twice": ["signature-key-unique"],
+    "adds-share-signature-key": ["signature-key-unique"],
+    "branch-add-leaf-others-signature-key": ["signature-key-unique"],
+    "extensions-grease": ["group-extension"],
+    "external-commit-no-path": ["path-required", "confirmation-tag"],
+    "external-commit-two-removes": ["external-remove-self"],
+    "external-commit-unused-init-last": ["confirmation-tag"],
+    "external-sender-init": ["member-external-init"],
+    "path-ciphertext-missing": ["path-decrypts"],
+    "path-leaf-added-key": ["leaf-key-unique"],
+    "path-leaf-clients-key": ["leaf-key-unique"],
+    "path-leaf-same-key": ["path-key-fresh"],
+    "path-leaf-shared-key": ["leaf-key-unique"],
+    "path-no-nodes": ["path-decrypts"],
+    "path-node-added-key": ["parent-key-unique"],
+    "path-node-clients-key": ["parent-key-unique"],
+    "path-node-shared-key": ["parent-key-unique"],
+    "path-short": ["path-keys"],
+    "psk-before-joining": ["confirmation-tag"],
+    "psk-other-group": ["confirmation-tag"],
+    "welcome-grease-extension": ["group-extension"],
+    "welcome-tree-unmerged-unlisted": ["welcome-path-secret"],
+}
 # With the check gone, a key, a secret or a leaf is still missing.
-NO_WAY_ON = set()
+NO_WAY_ON = {
+    "commit-other-ratchet",
+    "commit-others-ratchet",
+    "commit-sender-outside-tree",
+    "external-commit-kem-output",
+    "group-info-no-external-pub",
+    "message-wrong-generation",
+    "path-ciphertext",
+    "path-ciphertext-missing",
+    "path-kem-output",
+    "path-no-nodes",
+    "path-old-context",
+    "path-old-extensions",
+    "welcome-joiner-secret",
+    "welcome-no-entry",
+    "welcome-no-tree",
+    "welcome-other-version",
+    "welcome-own-leaf-absent",
+    "welcome-own-leaf-replaced",
+}
 
 
 def one_for_each(key, faults=DEFAULT):
@@ -89,6 +135,11 @@ def test_ids_are_unique_and_plain_and_the_released_ones_stay():
     assert all(re.fullmatch(r"[a-z0-9-]+", id) for id in FAULTS)
     assert len(RELEASED) == 348
     assert set(RELEASED) <= {fault.id for fault in DEFAULT}
+
+
+def test_every_recipe_can_be_built():
+    for fault in FAULTS.values():
+        assert type(fault.recipe) is type(fault.control) is type(fault.plain_control), fault.id
 
 
 def test_a_fault_asks_no_more_than_its_rule_but_where_the_client_sends():
@@ -161,7 +212,7 @@ def test_manual_has_every_route_and_situation():
 def test_filters_are_alternatives_within_an_option_and_narrow_across():
     chosen = select(["welcome-*", "reinit-*"], ["signed"], ["§11"])
     assert FAULTS["reinit-group-id"] in chosen
-    assert {fault.section for fault in chosen} == {"11.2"}
+    assert {fault.section for fault in chosen} == {"11.1", "11.2"}
     assert {fault.section for fault in select(sections=["12.4.3"])} >= {"12.4.3", "12.4.3.1"}
 
 

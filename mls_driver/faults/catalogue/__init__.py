@@ -44,8 +44,8 @@ def select(
     for option, values, matches, choices in filters:
         for value in values:
             if not any(matches(fault, value) for fault in every):
-                near = get_close_matches(value[:100], choices, 1) or choices[:20]
-                hint = suggest(value, near, listed=len(choices) <= 20)
+                near = get_close_matches(value[:100], choices, 1) or choices[:30]
+                hint = suggest(value, near, listed=len(choices) <= 30)
                 problems.append(f"{option} {value}: no fault matches{hint}")
         if values:
             chosen = [fault for fault in chosen if any(matches(fault, v) for v in values)]

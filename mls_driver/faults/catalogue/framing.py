@@ -168,8 +168,8 @@ signed("removed-sender", rules.SENDER_LEAF, 13, "a removed member uses the new e
 signed("blank-sender", rules.SENDER_LEAF, 13, "the sender's leaf has always been blank",
        (via.MESSAGE, via.PROPOSAL, via.PARTIAL_COMMIT), by=BLANK)
 encoding("sender-data-outside-tree", rules.SENDER_LEAF, 13,
-         "the sender data names a leaf outside the tree", (via.MESSAGE, via.COMMIT, via.PROPOSAL),
-         on=_PRIVATE, fixed=True, ids={via.MESSAGE: "message-sender-outside-tree"},
+         "the sender data names a leaf outside the tree", (via.MESSAGE,),
+         ids={via.MESSAGE: "message-sender-outside-tree"}, fixed=True,
          sender_data=put("leaf_index", 99))
 signed("sender-outside-tree", rules.SENDER_LEAF, 13, "the sender is outside the tree",
        (via.COMMIT, via.PROPOSAL, via.COMMITTER), must("", "6.1"), on=_PUBLIC, fixed=True,

@@ -55,6 +55,8 @@ _SUPPORT = may("Section 13.4 wants every member to support it, but only adding a
 _EXTERNAL = must("Section 12.2 lists all that an external commit may hold.")
 _NEW_EXTENSIONS = must("Section 12.3: the new extensions MUST be used for the other proposals.")
 
+_IF_COMMITTED = {(via.TO_COMMIT,): should("Section 12.4: a committer SHOULD include them all.")}
+
 _CURRENT_PSK = resumption(ResumptionPSKUsage.APPLICATION)
 _REMOVE, _ADD = base(proposals=[remove(CAT)]), base(proposals=[add()])
 _UPDATE, _PSK = base(proposals=[sent(update())]), base(proposals=[psk()])
@@ -180,7 +182,7 @@ valid("required-of-removed", rules.NEW_REQUIRED, 51,
       "only a removed member lacks a new requirement",
       via.FROM_MEMBERS, must("Section 12.1.7 excludes the members that the commit removes."),
       on=base(optional=True, proposals=[require_optional, remove(BEN)]), fixed=True,
-      history=_BEN_UNLISTS)
+      but=_IF_COMMITTED, history=_BEN_UNLISTS)
 for name, step in (("required-of-added", 1), ("required-after-add", -1)):
     signed(name, rules.NEW_REQUIRED, (51, 64),
            "an added leaf lacks a requirement of the same commit",
@@ -198,7 +200,7 @@ valid("required-lifted", rules.LEAF_REQUIRED, 64,
       "an added leaf lacks a requirement that is lifted",
       via.FROM_MEMBERS, _NEW_EXTENSIONS._replace(section="12.3"), fixed=True,
       on=base(optional=True, group_extensions=requiring_optional, proposals=[extensions(), add()]),
-      proposals=[extensions(), add(leaf_node=unlisting)])
+      but=_IF_COMMITTED, proposals=[extensions(), add(leaf_node=unlisting)])
 signed("extensions-unsupported", rules.GROUP_EXTENSION, 115, "no member supports a new extension",
        (*via.FROM_MEMBERS, via.ASKED), _SUPPORT, on=_NO_EXTENSIONS, fixed=True,
        proposals=[extensions(Extension(UNKNOWN, b""))])
@@ -273,7 +275,7 @@ for name, step in (("add-removed-member", 1), ("remove-and-add-member", -1)):
     valid(name, rules.ADD_MEMBER, 57, "a member is removed and added again", via.FROM_MEMBERS,
           must("Section 12.2 allows an Add of a member that the same list removes."), fixed=True,
           on=base(proposals=[add(), remove(CAT)][::step]),
-          proposals=[add(CAT), remove(CAT)][::step])
+          but=_IF_COMMITTED, proposals=[add(CAT), remove(CAT)][::step])
 signed("member-external-init", rules.MEMBER_EXTERNAL_INIT, 61, "a member has an ExternalInit",
        via.FROM_MEMBERS, _LIST, on=_ADD, proposals=[external_init])
 
