@@ -7,7 +7,7 @@ BC := .build/bouncycastle
 LOWEST := .build/lowest
 PROTOC := .build/protoc
 
-.PHONY: run test test-lowest data lint proto golden interop bench bench-wide clean
+.PHONY: run test test-lowest data lint proto golden interop bench bench-wide mutants clean
 
 run: $(VENV)/.runtime
 	@$(BIN)/mls-driver run configs/basic.json --script hello --format text
@@ -56,6 +56,10 @@ bench: $(VENV)/.runtime
 
 bench-wide: $(VENV)/.runtime
 	$(BIN)/python -m benchmarks.wide $(ARGS)
+
+# Switches off each check of the embedded client on one path at a time.
+mutants: $(VENV)/.runtime
+	$(BIN)/python -m benchmarks.mutants $(ARGS)
 
 clean:
 	rm -rf .venv .build

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 
 from mls_driver.cli import options as shared
+from mls_driver.errors import InputError
 from mls_driver.output import open_output, write_lines
 
 if TYPE_CHECKING:
@@ -27,6 +28,13 @@ def _filter(flag: str, name: str, metavar: str, text: str) -> shared.Decorator:
 @_filter("--tag", "tags", "TAG", "Only faults of this kind, level or stage.")
 @_filter("--section", "sections", "N", "Only faults under this section of the RFC, such as 12.4.")
 @click.option("--list", "listing", is_flag=True, help="Print the catalogue, and run nothing.")
+@click.option(
+    "--export",
+    "export_to",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Write the faults as test vectors, and run no client.",
+)
 @shared.thorough_option
 @shared.strict_option
 @shared.suite_option
@@ -44,6 +52,7 @@ def command(
     tags: tuple[str, ...],
     sections: tuple[str, ...],
     listing: bool,
+    export_to: Path | None,
     thorough: bool,
     strict: bool,
     suites: tuple[int, ...],
@@ -66,7 +75,7 @@ def command(
     run on a client's first cipher suite, and those about keys and signatures on all of them.
     """
     from mls_driver.cli import driving
-    from mls_driver.faults import choice
+    from mls_driver.faults import choice, export
     from mls_driver.faults.catalogue import select
     from mls_driver.job.loop import Controls, Loop
     from mls_driver.job.sinks import JsonLines, check_outputs
@@ -80,6 +89,14 @@ def command(
     chosen = choice.chosen(chosen, thorough or listing or bool(faults))
     if part := Selection.from_options((), shard).shard:
         chosen = chosen[part[0] - 1 :: part[1]]  # whole rows, which the majority needs
+    modes = tuple(mode for mode in choice.HANDSHAKES if handshake in (None, "both", mode))
+    if export_to:
+        if listing or output or baseline or write_baseline or setup.clients or setup.launches:
+            raise InputError("--export runs no job, and takes no client, baseline, --list or -o")
+        with setup.open(list(specs.values())) as clients:
+            Scope(suites).check(clients)
+        some = chosen if thorough or faults else export.usual(chosen)
+        return driving.say(export.write(export_to, some, suites, modes if handshake else ()))
     check_outputs(
         output, write_baseline, [*setup.profiles, baseline or ""], as_text=listing or form == "text"
     )
@@ -88,7 +105,6 @@ def command(
             return _list(chosen, stream, form, verbose)
     plan: dict[str, object] = {"faults": faults, "tags": tags, "sections": sections, "shard": part}
     plan["thorough"] = thorough
-    modes = tuple(mode for mode in choice.HANDSHAKES if handshake in (None, "both", mode))
     options, scope = Options(seed, rpc=rpc), Scope(suites, modes)
     with setup.open(list(specs.values())) as clients:
         scope.check(clients)

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -77,3 +79,17 @@ def test_an_export_with_nothing_in_it_is_an_error(tmp_path):
     with pytest.raises(InputError, match="no vector can hold"):
         export.write(tmp_path / "v.json", select(["own-add-suite"]))
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_command_exports_the_vector_of_one_finding(tmp_path):
+    def faults(*words):
+        command = [sys.executable, "-m", "mls_driver", "faults", "--export", tmp_path / "v.json"]
+        return subprocess.run([*command, *words], capture_output=True, text=True, check=False)
+
+    done = faults("--fault", "commit-padding", "--suite", "2")
+    assert (done.returncode, done.stdout) == (0, "")
+    assert "1 invalid and 1 valid vectors" in done.stderr
+    _, invalid = json.loads((tmp_path / "v.json").read_bytes())
+    assert (invalid["id"], invalid["failure"]) == ("commit-padding/2/private", "padding-zero")
+    for words in (["--suite", "999"], ["--client", "localhost:1"]):
+        assert faults(*words).returncode == 2

@@ -119,7 +119,7 @@ for route, twin, changes in (
     (via.BRANCH, _WITH_PATH, {"resumption": [edited(resumption(BRANCH, 1), _SHORT_NONCE)]}),
 ):
     signed("psk-nonce", rules.PSK_NONCE, 49, "the nonce of a PSK is too short", (route,),
-           SENDER_ONLY._replace(section="8.4"), on=twin, fixed=True, **changes)
+           SENDER_ONLY, on=twin, fixed=True, **changes)
 for how, text, change in damages("the confirmation tag"):
     name = "confirmation-tag" if how == "flipped" else f"confirmation-tag-{how}"
     encoding(name, rules.WELCOME_TAG, 96, text, via.WELCOMES, _STEPS, fixed=how != "flipped",

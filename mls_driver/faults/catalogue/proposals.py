@@ -51,6 +51,7 @@ from mls_driver.verdict.obligation import Ability, Demand
 
 _LIST = must("Section 12.2: a commit with such a list MUST be rejected as invalid.")
 _SINGLE = must("Section 12.1 calls the proposal invalid, and by 12.2 its commit is rejected.")
+_NONCE = _SINGLE._replace(section="12.1.4")
 _SUPPORT = may("Section 13.4 wants every member to support it, but only adding and joining check.")
 _EXTERNAL = must("Section 12.2 lists all that an external commit may hold.")
 _NEW_EXTENSIONS = must("Section 12.3: the new extensions MUST be used for the other proposals.")
@@ -127,12 +128,12 @@ signed("psk-other-group", rules.PSK_AVAILABLE, 74,
        on=_RESUMPTION, fixed=True,
        proposals=[edited(_CURRENT_PSK, put("psk.psk_group_id", b"other"))])
 signed("psk-nonce-short", rules.PSK_NONCE, (49, 52), "a PSK's nonce lacks its last byte",
-       _PSK_LISTS, _SINGLE, on=_PSK, proposals=[edited(psk(), alter("psk.psk_nonce", shorten))])
+       _PSK_LISTS, _NONCE, on=_PSK, proposals=[edited(psk(), alter("psk.psk_nonce", shorten))])
 signed("psk-nonce-long", rules.PSK_NONCE, (49, 52), "a PSK's nonce has one byte more",
-       via.FROM_MEMBERS, _SINGLE, on=_PSK, fixed=True,
+       via.FROM_MEMBERS, _NONCE, on=_PSK, fixed=True,
        proposals=[edited(psk(), alter("psk.psk_nonce", lengthen))])
 signed("psk-nonce-empty", rules.PSK_NONCE, (49, 52), "a resumption PSK's nonce is empty",
-       via.FROM_MEMBERS, _SINGLE, on=_RESUMPTION, fixed=True,
+       via.FROM_MEMBERS, _NONCE, on=_RESUMPTION, fixed=True,
        proposals=[edited(_CURRENT_PSK, put("psk.psk_nonce", b""))])
 signed("psk-usage-reinit", rules.PSK_REINIT, (47, 52), "a PSK has the usage reinit", via.LISTS,
        _SINGLE, on=_RESUMPTION, proposals=[resumption(REINIT)])
