@@ -222,14 +222,15 @@ def requirements() -> Iterator[Moves]:
 def stricter_requirements() -> Moves:
     """One commit lifts a requirement and adds who lacks it, or removes it and sets one.
 
-    Those who meet the requirement are all on side 0, so only that side can be the client's.
+    Those who meet the requirement are all on side 0, so only that side can be the client's. The
+    Add goes by value, since on its own it is invalid, and a receiver might drop it.
     """
     alice, bob, carol = newcomers(3, [])
     strict = Change("extend", required=BEYOND_THE_PARTNER)
     moves = [create(alice, carol), commit(alice, strict)]
     lifts = cycle((Change("extend"), Change("clear"), Change("clear"), Change("extend")))
     for order, first, second in product((1, -1), ("", carol), ("", carol)):
-        lift = [replace(next(lifts), sender=first), Change("add", bob, second)]
+        lift = [replace(next(lifts), sender=first), Change("add", bob)]
         restore = [replace(strict, sender=first), Change("remove", bob, second)]
         moves += [commit(alice, *lift[::order]), commit(alice, *restore[::order])]
     return moves
