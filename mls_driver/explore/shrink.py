@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from mls_driver.explore.moves import Change, Move, Requirement, commit, names_in
 from mls_driver.explore.staging import ways_to
@@ -28,38 +29,33 @@ def shrink(world: World, failing_step: Callable[[World], int | None]) -> World:
     """`failing_step` runs a script, and gives None unless it fails as `world` does."""
     deadline, tried = time.monotonic() + SECONDS, set[str]()
     # After a gain, go on from the same place in the list: what came before has just been tried on
-    # nearly the same script. A round with no gain is the last.
-    candidates, place, gained = list(smaller(world)), 0, False
-    while len(tried) < TRIALS and time.monotonic() < deadline:
-        if place >= len(candidates):
-            if not gained:
-                break
-            place, gained = 0, False
-            continue
-        candidate = candidates[place]
-        if (text := str(candidate.steps)) not in tried:
-            tried.add(text)
-            if (step := failing_step(candidate)) is not None:
-                before, world, gained = world, up_to(candidate, step), True
-                candidates = list(smaller(world))
-                if len(world.moves) < len(before.moves):
-                    place = 0
-                continue
-        place += 1
-    return world
+    # nearly the same script. A whole round with no gain is the last.
+    start = 0
+    while True:
+        for place, candidate in smaller(world, start):
+            if len(tried) >= TRIALS or time.monotonic() > deadline:
+                return world
+            if (text := str(candidate.steps)) not in tried:
+                tried.add(text)
+                if (step := failing_step(candidate)) is not None:
+                    before, world = world, up_to(candidate, step)
+                    start = 0 if len(world.moves) < len(before.moves) else place
+                    break
+        else:
+            if not start:
+                return world
+            start = 0
 
 
-def smaller(world: World) -> Iterator[World]:
-    """The boldest first."""
+def smaller(world: World, start: int = 0) -> Iterator[tuple[int, World]]:
+    """Each with its place in the list of edits, which has the boldest first."""
     edits = (shortcuts, _without_moves, _without_actors, _joined_moves, _plainer_moves)
-    return (candidate for edit in edits for candidate in _gains(world, edit(world.moves)))
-
-
-def _gains(world: World, candidates: Iterator[Moves]) -> Iterator[World]:
+    edited = (moves for edit in edits for moves in edit(world.moves))
     limit = size(world)
-    for candidate in map(World, candidates):
+    for place, moves in islice(enumerate(edited), start, None):
+        candidate = World(moves)
         if candidate.steps and size(candidate) < limit:
-            yield candidate
+            yield place, candidate
 
 
 def shortcuts(moves: Moves) -> Iterator[Moves]:
@@ -163,3 +159,5 @@ def _plainer_changes(changes: tuple[Change, ...]) -> Iterator[tuple[Change, ...]
         yield (*before, replace(change, required=Requirement()), *after)
         if change.kind == "update":  # a Remove blanks the same path, and takes no step
             yield (*before, Change("remove", change.target), *after)
+        elif change.kind == "signer":  # other extensions can be set by value
+            yield (*before, Change("extend"), *after)
