@@ -20,6 +20,7 @@ from dataclasses import replace
 
 from mls_driver.interface.rpcs import READS
 from mls_driver.mls import rules
+from mls_driver.mls.kems import DERIVATIONS
 from mls_driver.mls.policy import Violation
 from mls_driver.mls.rules import Level
 from mls_driver.verdict import evidence as seen
@@ -332,6 +333,7 @@ def _settle(failure: Result, facts: Facts) -> Result:
         # A packet that breaks a rule is evidence enough.
         if failure.suspects or (failure.violation and failure.violation.rule is REFUSAL):
             failure = _check_script(failure, item.step, facts)
+            failure = _name_derivation(failure, item.step, facts)
         return _name_choice(failure, item.step, facts) if facts.varied else failure
     except _Unasked as unasked:
         return replace(failure, question=unasked.args[0])
@@ -379,6 +381,30 @@ def _against(actor: str, answer: Result | None) -> Result | None:
     if answer is None or answer.verdict != "fail" or _is_policy(answer):
         return None
     return answer if answer.blame == actor or actor in answer.suspects else None
+
+
+def _name_derivation(failure: Result, step: int, facts: Facts) -> Result:
+    """Finds out whether a client fails only because it derives key pairs in another way."""
+    item, actor = failure.evidence, failure.blame
+    if item is None or not actor or len(facts.derivations) < 2:
+        return failure
+    if _answer(Rerun(step, (actor,)), facts) is None:
+        return failure
+    wanted, *others = facts.derivations
+    for other in others:
+        if _answer(Rerun(step, (actor,), derivation=other), facts) is None:
+            expected, used = (f"keys derived with {DERIVATIONS[name]}" for name in (wanted, other))
+            violation = Violation(rules.KEY_DERIVATION, "", expected, used)
+            cause = seen.BrokenRule(actor=actor, step=step, rpc=item.rpc, violation=violation)
+            message = (
+                f"{actor} derives key pairs with {DERIVATIONS[other]}, but its suite calls for "
+                f"{DERIVATIONS[wanted]}. That is why {failure.message}"
+            )
+            shown = (*failure.reruns, "it passes once the embedded client derives keys as it does")
+            return replace(
+                failure, message=message, evidence=cause, violation=violation, reruns=shown
+            )
+    return failure
 
 
 def _name_choice(failure: Result, step: int, facts: Facts) -> Result:

@@ -24,6 +24,7 @@ class Rerun(NamedTuple):
     step: int
     kept: tuple[str, ...] = ()
     choice: str = ""  # one lawful choice that the embedded client makes all the same
+    derivation: str = ""  # the DeriveKeyPair that the embedded client uses, if not the suite's
 
 
 @dataclass(frozen=True)
@@ -58,4 +59,5 @@ class Facts:
     reruns: Mapping[Rerun, Result | None] = field(default_factory=dict)
     trusted: frozenset[str] = frozenset()  # the labels of the embedded client, with no bug planted
     choices: tuple[str, ...] = ()  # those that a rerun can ask for
+    derivations: tuple[str, ...] = ()  # the suite's DeriveKeyPair, then others in use for its KEM
     varied: bool = False  # the embedded client made such choices in the run itself
