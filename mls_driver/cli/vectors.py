@@ -168,7 +168,7 @@ def _recorded(files: tuple[str, ...], notes: list[str]) -> "Runs":
     for file in files:
         with open_transcript(file) as transcript:
             for recorded in transcript.runs():
-                yield recorded, run_numbering(transcript.header, recorded.run)
+                yield recorded, run_numbering(recorded.run)
         if transcript.truncated:
             notes.append(transcript.truncated)
 
@@ -202,7 +202,7 @@ def _export_failure(file: str, finding: str | None, run: int | None, output: Pat
 
     def shown_by(header: Record, case: Case) -> list[Record]:
         assert isinstance(case, RecordedRun)
-        return [vector_of_failure(case, run_numbering(header, case.run))]
+        return [vector_of_failure(case, run_numbering(case.run))]
 
     def can_be_shown(header: Record, case: Case) -> bool:
         try:

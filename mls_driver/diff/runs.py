@@ -14,7 +14,6 @@ from mls_driver.diff.relations import Relations
 from mls_driver.diff.updates import compare_updates, same_member
 from mls_driver.mls.codec import DecodeError
 from mls_driver.mls.messages import AuthenticatedContent, MLSMessage
-from mls_driver.mls.suites import SUITES
 from mls_driver.transcript.packets import codec_for, join
 from mls_driver.transcript.recorded import RecordedRun
 from mls_driver.transcript.records import OUTPUT_OF, PACKETS, UNKNOWN, Record
@@ -78,7 +77,7 @@ class _Walk:
     def __init__(self, old: RecordedRun, new: RecordedRun) -> None:
         self.old, self.new = old, new
         self.comparison = Comparison()
-        numbering = run_numbering(old.header, old.run) if old.header else SUITES
+        numbering = run_numbering(old.run)
         self.meaning = Meaning(old.run["suite"], numbering, self.choose)
         self._sent = Relations()  # whole packets, to recognise them in a request
         self._step: Record | None = None

@@ -41,7 +41,7 @@ def explain_step(
     clients = {label: header["clients"].get(label, {}) for label in run["actors"].values()}
     by_label = {label: profiles.for_name(x.get("name", "")) for label, x in clients.items()}
     failed_here = result["verdict"] != "pass" and result.get("step") == index
-    for call in replay(recorded, by_label, run_numbering(header, run), through_crash=True):
+    for call in replay(recorded, by_label, run_numbering(run), through_crash=True):
         if call.step["index"] > index:
             break
         if call.step["index"] < index:

@@ -29,7 +29,7 @@ class Golden:
         result = {key: value for key, value in outcome.result.items() if key != "known"}
         new = RecordedRun(outcome.run, outcome.steps, result)
         # ML-KEM and ML-DSA take the system's randomness, so no seed repeats their bytes.
-        exact = self._exact and not any(s.post_quantum for s in run_numbering({}, old.run).values())
+        exact = self._exact and not any(s.post_quantum for s in run_numbering(old.run).values())
         if exact != self._exact:
             self.how = "by meaning on post-quantum suites, and otherwise byte for byte"
         if difference := compare_runs(old, new, exact).difference:

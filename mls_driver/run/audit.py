@@ -40,7 +40,7 @@ class Audit:
             profiles = {label: self.profiles.for_name(name) for label, name in names.items()}
             limits = {label: profile.limits for label, profile in profiles.items()}
             facts = Facts(run["actors"], limits, probes=recorded_probes(old.get("probes", ())))
-            suites = run_numbering({"clients": self.clients}, run)
+            suites = run_numbering(run)
             if "request" in next(calls, {}):
                 found = _evidence(replay(recorded, profiles, suites))
             else:

@@ -174,7 +174,7 @@ class Transcript:
             elif run is None:
                 yield record
             else:
-                yield RecordedRun(run, steps, record, [*lines, self.line], header=self.header)
+                yield RecordedRun(run, steps, record, [*lines, self.line])
                 run = None
         if self.summary is None:
             self._cut_short()

@@ -60,7 +60,6 @@ class RecordedRun:
     # The line of the run record, of each step and of the result. Empty if it is from no file.
     lines: Sequence[int] = ()
     by_call: bool = False  # each step is one RPC, as the Go runner records no steps
-    header: Record | None = None  # of its transcript, which says what its suite numbers stand for
 
     def shelve(self, shelf: Shelf) -> None:
         """Moves the steps out of memory."""
