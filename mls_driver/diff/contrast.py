@@ -54,10 +54,6 @@ class Contrast:
         self._sampled = 0
         self._last: _Solo | None = None
 
-    @property
-    def differs(self) -> bool:
-        return any(not found.explained for found in self.updates.values())
-
     def problems(self) -> list[str]:
         """The differences that fail the job although no run fails, for its summary."""
         return [

@@ -31,7 +31,9 @@ def counted(counts: Mapping[str, int]) -> str:
 
 def case_name(row: Record) -> str:
     """The fault's id, or the script's name with that of its file."""
-    return row.get("fault") or "/".join(filter(None, (row["config"], row["script"])))
+    if "fault" in row:
+        return str(row["fault"])
+    return "/".join(filter(None, (row["config"], row["script"])))
 
 
 def cast_of(row: Record) -> str:

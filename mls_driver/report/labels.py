@@ -30,6 +30,8 @@ class Labels(dict[str, str]):
     def applied(self, record: Record) -> Record:
         """A run, a result, a fault record or an incident, with the report's labels."""
         changes: Record = {key: self[record[key]] for key in _LABEL_FIELDS if record.get(key)}
+        if record.get("blame") == "":
+            changes["blame"] = None
         if "actors" in record:
             changes["actors"] = {actor: self[label] for actor, label in record["actors"].items()}
         if "others" in record:

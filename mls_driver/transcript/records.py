@@ -203,7 +203,7 @@ class Diagnosis(TypedDict, total=False):
     log: str
 
 
-class OtherDiagnosis(Diagnosis, total=False):
+class OtherDiagnosis(Diagnosis):
     verdict: Verdict
 
 
@@ -215,6 +215,16 @@ class ResultRecord(Diagnosis, total=False):
     others: list[OtherDiagnosis]  # what else went wrong in the run
     probes: list[dict[str, Any]]
     calls: list[CallRecord]  # the closing Free calls, with --rpc
+
+
+class OtherTrial(OtherDiagnosis):
+    """A trial of a fault that went wrong in another way than its gravest one."""
+
+    outcome: FaultOutcome
+    suite: NotRequired[int]
+    handshake: NotRequired[str]
+    defect: NotRequired[str]
+    rerun: NotRequired[str]
 
 
 class FaultRecord(TypedDict, total=False):
@@ -237,6 +247,7 @@ class FaultRecord(TypedDict, total=False):
     situation: str
     majority: str | None
     trials: dict[str, list[str]]  # for each outcome, the settings that gave it
+    others: list[OtherTrial]
     # Of the gravest trial:
     suite: int
     numbering: dict[str, dict[str, str]]  # the parts of `suite`, if it is above 7

@@ -10,6 +10,7 @@ from mls_driver.transcript.records import PACKETS, RECORDS, UNKNOWN, Record
 LOG_ADVICE = "remove what is not JSON, or save standard output alone, without 2>&1"
 
 _MAX_DEPTH = 16
+_RECORD_TYPE = re.compile(r"[a-z][a-z_-]*")  # any other is damage, and not from a later version
 
 # How msgspec's messages name each type of JSON, and how ours do.
 _TYPES = {
@@ -42,7 +43,7 @@ def check_record(record: Any) -> None:
     """A record of a type that this version does not know only has to name its type."""
     check(dict, record)
     kind = record.get("type")
-    if not isinstance(kind, str):
+    if not (isinstance(kind, str) and _RECORD_TYPE.fullmatch(kind)):
         raise ShapeError(f"expected one of {', '.join(RECORDS)}", "type")
     if kind == "step":
         record.setdefault("outputs", {})

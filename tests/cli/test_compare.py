@@ -79,4 +79,4 @@ def test_state_updates_are_compared_without_their_random_values(other, verdict, 
         steps.add({"index": 3, "action": "handleCommit", "actor": "x", "outputs": outputs})
         run = {"config": "c", "script": "s", "suite": 1, "actors": {"x": label}}
         contrast.add(run, steps, {"verdict": verdict if label == "b" else "pass"})
-    assert (bool(contrast.updates), contrast.differs) == (shown, differs)
+    assert (bool(contrast.updates), bool(contrast.problems())) == (shown, differs)

@@ -9,7 +9,7 @@ from tests.recordings import STORED, STORED_FAULTS, changed, load, save
 GOLDEN = STORED.parent.parent / "golden"
 ADDED = {
     "step": {"inputs": {"commit": 0}, "tree_from": 0, "later": 1},
-    "result": {"kind": "refusal", "packet": "commit", "others": [{"rule": "epoch"}]},
+    "result": {"kind": "refusal", "packet": "commit", "others": [{"verdict": "fail"}]},
     "fault": {"field": "psk_nonce", "later": 1},
     "summary": {"unverified": 0},
 }

@@ -11,6 +11,7 @@ import pytest
 from mls_driver.diff.align import compare_transcripts
 from mls_driver.diff.choices import Choices
 from mls_driver.errors import InputError
+from mls_driver.mls.suites import SUITES
 from mls_driver.report import junit, markdown, tables
 from mls_driver.report.digest import Digest
 from mls_driver.report.page.details import Details
@@ -117,6 +118,7 @@ def test_a_truncated_transcript_is_read_up_to_its_last_whole_run(tmp_path, go):
         ((2, "outputs"), {"commit": "xy"}, "line 3: outputs.commit: expected bytes in hex"),
         ((2, "run"), 9, "line 3: a step record of run 9, which has not begun"),
         ((2, "type"), 5, "line 3: type: expected one of header, run"),
+        ((2, "type"), "Step ", "line 3: type: expected one of header, run"),
         ((1, "actors", "b"), 5, "line 2: actors.b: expected a string, found an integer"),
         ((2, "calls", 0), {"actor": "a"}, "line 3: calls[0].rpc: missing"),
         ((-2, "verdict"), "won", "verdict: unknown value 'won'"),
@@ -217,16 +219,33 @@ def consume(path, original):
             list(compare_transcripts(old, new, exact))
     for run in runs(path):
         Choices().add(run.run, run.steps)
-        list(Exporter().vectors(run))
+        Exporter(1 << 20).add(run, SUITES)
 
 
-def test_nothing_but_input_errors_come_of_damaged_transcripts(tmp_path, go):
+@pytest.fixture(scope="module")
+def todays(cli, tmp_path_factory):
+    """A failed run and a failed fault, with the fields that the stored transcripts predate."""
+    path = tmp_path_factory.mktemp("today") / "t"
+    options = ("--client", "builtin:no-parent-hash", "--suite", 1, "--handshake", "private")
+    cli("run", "-e", "Cab;Ua;Sa:1", *options, "--seed", 1, "-o", path)
+    header, *run, result, summary = load(path)
+    cli("faults", "--fault", "update-leaf-same-key", "--suite", 1, "--seed", 1, "-o", path)
+    fault = load(path)[1] | {"outcome": "accepted", "verdict": "fail"}
+    assert "at_issue" in run[-1] and "twinPacket" in fault
+    other = {"verdict": "fail", "rule": "epoch", "step": 0}
+    failures = [result | {"others": [other]}, fault | {"others": [other | {"outcome": "damaged"}]}]
+    finding = {"type": "finding", "id": "x", "blame": None, "rule": "epoch", "message": "m"}
+    incidents = {"incidents": [{"client": "builtin", "message": "m", "known": "k"}]}
+    return save(path, [header | {"command": "test"}, *run, *failures, finding, summary | incidents])
+
+
+def test_nothing_but_input_errors_come_of_damaged_transcripts(tmp_path, go, todays):
     chance, refused, rounds = random.Random(0), 0, 450
-    documents = {STORED: load(STORED), STORED_FAULTS: load(STORED_FAULTS)}
+    documents = {path: load(path) for path in (STORED, STORED_FAULTS, todays)}
     documents[go] = [json.loads(go.read_text())]
     paths = {original: list(places(document)) for original, document in documents.items()}
     for _ in range(rounds):
-        original = chance.choice([STORED, *documents])
+        original = chance.choice([todays, *documents])
         if chance.random() < 0.2:
             damaged = bytearray(original.read_bytes())
             damaged[chance.randrange(len(damaged))] = chance.choice(b'019af"{[,:\n\xff')
