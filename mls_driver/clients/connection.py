@@ -160,7 +160,7 @@ class Visit:
     """
 
     def __init__(
-        self, connection: Connection, report: Callable[[Failure], Failure], alone: bool = True
+        self, connection: Connection, report: Callable[[Failure], Failure], alone: bool
     ) -> None:
         self._connection, self._report = connection, report
         self.overlaps_calls = connection.endpoint.profile.concurrent_calls and not alone

@@ -6,9 +6,16 @@ then, and a run would fail through no fault of anyone's MLS.
 
 import math
 import time
+from functools import cache
 from typing import Any
 
 _KINDS = ("state_id", "transaction_id", "reinit_id")
+
+
+@cache
+def _kinds_in(message: Any) -> list[str]:
+    """Asking a message for a field that it lacks is slow."""
+    return [kind for kind in _KINDS if kind in message.DESCRIPTOR.fields_by_name]
 
 
 class IdLog:
@@ -18,9 +25,9 @@ class IdLog:
         self._held: dict[tuple[str, int], tuple[float, float]] = {}
 
     def note(self, request: Any, response: Any) -> None:
-        for kind in _KINDS:
-            id = getattr(response, kind, None)
-            if id is not None and not any(id == getattr(request, k, None) for k in _KINDS):
+        for kind in _kinds_in(type(response)):
+            id = getattr(response, kind)
+            if id not in [getattr(request, given) for given in _kinds_in(type(request))]:
                 self._held[kind, id] = time.monotonic(), math.inf
 
     def free(self, id: int) -> None:

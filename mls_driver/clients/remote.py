@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from mls_driver.clients.base import Call, Client
@@ -49,11 +49,13 @@ class Lease:
 
     @property
     def shared(self) -> bool:
-        return bool(self.company)
+        """Whether a crash may have come from a call other than the one that met it."""
+        return bool(self.company) or any(s.usage.broke_among_calls for s in self.stays.values())
 
     @property
     def endpoints(self) -> dict[str, Endpoint]:
-        return {pool.name: server.endpoint for pool, server in self.servers.items()}
+        servers = self.servers.items()
+        return {pool.name: replace(server.endpoint, alone=self.alone) for pool, server in servers}
 
     def report(self, pool_name: str, failure: Failure) -> Failure:
         (server,) = (server for pool, server in self.servers.items() if pool.name == pool_name)
@@ -75,7 +77,9 @@ class Lease:
     def visit(self) -> Iterator[None]:
         """Let this thread's sessions call the servers."""
         visits = {
-            pool.name: Visit(pool.connections.to(server.endpoint), partial(self.report, pool.name))
+            pool.name: Visit(
+                pool.connections.to(server.endpoint), partial(self.report, pool.name), self.alone
+            )
             for pool, server in self.servers.items()
         }
         with visiting(visits):

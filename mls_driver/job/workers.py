@@ -206,7 +206,7 @@ class _Service:
                 return reply
 
         visits = {
-            pool: Visit(self._connections.to(endpoint), partial(report, pool))
+            pool: Visit(self._connections.to(endpoint), partial(report, pool), endpoint.alone)
             for pool, endpoint in endpoints.items()
         }
         with visiting(visits):

@@ -35,6 +35,7 @@ service_lock = threading.Lock()
 in_call = threading.Lock()
 twins = threading.Barrier(2)
 fickle_calls = itertools.count(1) if args.flip and os.path.exists(args.flip) else None
+meeting = threading.Barrier(2)
 
 
 def crash():
@@ -72,6 +73,7 @@ def misbehave(identity, context):
             crash()
         case b"collide" if not os.path.exists(args.once):
             open(args.once, "w").close()
+            time.sleep(0.2)  # the one before may be in flight beside it
             service.store._last -= 1  # its key package takes the id of the one before
         case b"twin" if not os.path.exists(args.once):
             return twin_key_package()
@@ -82,6 +84,8 @@ def misbehave(identity, context):
             time.sleep(3600)
         case b"dawdle":
             time.sleep(0.2)
+        case b"meet1" | b"meet2":  # neither is answered until the other has been asked for
+            meeting.wait(timeout=30)
         case b"garbage":
             return b"\xff\xff\xff not protobuf"
         case b"huge":
