@@ -49,10 +49,9 @@ golden: $(VENV)/.runtime
 interop: $(VENV)/.runtime $(BC)/Launcher.class
 	$(BIN)/mls-driver run interop/harness.json -o .build/interop.jsonl $(ARGS)
 
-# make bench GO_RUNNER=PATH CONFIGS=DIR MLSPP=HOST:PORT TS_MLS=HOST:PORT
+# docs/performance.md has the rows and the options for ARGS.
 bench: $(VENV)/.runtime
-	$(BIN)/python -m benchmarks.ratios --go-runner "$(GO_RUNNER)" --configs "$(CONFIGS)" \
-		--mlspp "$(MLSPP)" --ts-mls "$(TS_MLS)" $(ARGS)
+	$(BIN)/python -m benchmarks.ratios $(ARGS)
 
 bench-wide: $(VENV)/.runtime
 	$(BIN)/python -m benchmarks.wide $(ARGS)

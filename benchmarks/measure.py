@@ -18,6 +18,7 @@ class Cost:
     cpu: float  # with its worker processes, without servers that it did not start
     megabytes: float  # the peak of its largest process
     failed: bool  # exit status 1: a failure or a difference
+    servers_cpu: float = 0.0  # of those that the benchmark launched for it
 
     @property
     def remark(self) -> str:
