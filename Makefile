@@ -51,7 +51,9 @@ interop: $(VENV)/.runtime $(BC)/Launcher.class
 
 # docs/performance.md has the rows and the options for ARGS.
 bench: $(VENV)/.runtime
-	$(BIN)/python -m benchmarks.ratios $(ARGS)
+	$(BIN)/python -m benchmarks.ratios $(if $(GO_RUNNER),--go-runner "$(GO_RUNNER)") \
+		$(if $(CONFIGS),--configs "$(CONFIGS)") $(if $(MLSPP),--server "mlspp=$(MLSPP)") \
+		$(if $(TS_MLS),--server "ts-mls=$(TS_MLS)") $(ARGS)
 
 bench-wide: $(VENV)/.runtime
 	$(BIN)/python -m benchmarks.wide $(ARGS)

@@ -97,11 +97,14 @@ class Bench:
         (server,), parts = self.servers(name), self.args.estimate
         first = self.option("first_release")
         client = ["--launch" if is_command(server) else "--client", f"{name}={server}"]
-        shard = ["--shard", f"1/{parts}"]
-        run = measure([first, "run", *client, "--client", "builtin", *shard])
-        faults = measure([first, "faults", *client])
+        run = [first, "run", *client, "--client", "builtin", "--shard"]
+        part, faults = measure([*run, f"1/{parts}"]), measure([first, "faults", *client])
+        # Starting and planning are paid once, however many shards there are.
+        fixed = measure([*run, "1/1000000"]) if parts > 1 else part
         before = replace(
-            run, seconds=run.seconds * parts + faults.seconds, cpu=run.cpu * parts + faults.cpu
+            part,
+            seconds=fixed.seconds + (part.seconds - fixed.seconds) * parts + faults.seconds,
+            cpu=fixed.cpu + (part.cpu - fixed.cpu) * parts + faults.cpu,
         )
         title = f"`test` on {name}, against the first release's `run` and `faults`"
         if parts > 1:
