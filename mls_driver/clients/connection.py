@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 
 from google.protobuf.message import Message
 
+from mls_driver.clients import compute_lock
 from mls_driver.clients.base import Call, Client, Reply
 from mls_driver.clients.channel import LOST, Channel
 from mls_driver.clients.ids import IdLog
@@ -168,6 +169,8 @@ class Visit:
         self._sent_ahead = 0  # and not yet answered
 
     def call(self, rpc: str, request: Any) -> Any:
+        if self._connection.endpoint.profile.concurrent_calls:
+            return self.send_ahead(rpc, request)()  # it is sent before another run computes
         self._note_request(rpc, request)
         return self._wait_for(rpc, request, partial(self._connection.call, rpc, request))
 
@@ -188,11 +191,12 @@ class Visit:
 
     def _wait_for(self, rpc: str, request: Any, reply: Reply) -> Any:
         try:
-            response = reply()
+            response = compute_lock.released_for(reply)
         except CallError as error:
             if error.kind == "broken":
                 self.usage.broke_among_calls |= self._sent_ahead > 0
-                failure = self._report(Failure(rpc, True, error.code, error.text))
+                report = partial(self._report, Failure(rpc, True, error.code, error.text))
+                failure = compute_lock.released_for(report)  # it may wait for the server to end
                 raise CallError("broken", failure.code, failure.text, failure.log) from None
             if error.kind == "refused" and rpc in FIRST_CALLS:
                 self._report(Failure(rpc, False, error.code, error.text))
@@ -216,7 +220,8 @@ def visiting(visits: Mapping[str, Visit]) -> Iterator[None]:
     outer = _current.by_pool
     _current.by_pool = {**outer, **visits}
     try:
-        yield
+        with compute_lock.held():
+            yield
     finally:
         _current.by_pool = outer
         for visit in visits.values():

@@ -1,8 +1,10 @@
 """Calls of one run that are in flight together."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
-from mls_driver.clients import transport
+from mls_driver.clients import compute_lock, transport
 from mls_driver.clients.channel import Channel
 from mls_driver.clients.profiles import Profile
 from mls_driver.interface import CallError, pb
@@ -85,3 +87,13 @@ def answers(channel):
         return channel.call("Name", pb.NameRequest(), 30, Profile())
     except CallError:
         return None
+
+
+def test_a_run_that_blocks_with_the_compute_lock_does_not_stop_another():
+    def other_run():
+        with compute_lock.held():
+            return compute_lock.released_for(lambda: "reply")
+
+    with ThreadPoolExecutor(1) as thread, compute_lock.held():
+        assert thread.submit(other_run).result(timeout=30) == "reply"
+    assert not compute_lock._lock.locked()
