@@ -30,7 +30,6 @@ class Rpc:
     emits: str = ""  # the kind of packet that it makes
     proposal_type: bytes = b""  # if it stands for a ProposalDescription of this type
     ids: tuple[str, ...] = ()  # the fields of its response that hold an id
-    takes: tuple[str, ...] = ()  # those of its request
 
     def __str__(self) -> str:
         return self.name
@@ -44,8 +43,7 @@ def _rpc(name: str, changes: Change, **row: Any) -> Rpc:
     method = _service.methods_by_name[name]
     request, response = getattr(pb, method.input_type.name), getattr(pb, method.output_type.name)
     ids = tuple(kind for kind in ID_KINDS if kind in method.output_type.fields_by_name)
-    takes = tuple(kind for kind in ID_KINDS if kind in method.input_type.fields_by_name)
-    RPCS[name] = Rpc(name, request, response, changes, ids=ids, takes=takes, **row)
+    RPCS[name] = Rpc(name, request, response, changes, ids=ids, **row)
     return RPCS[name]
 
 

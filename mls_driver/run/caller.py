@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from mls_driver.clients.base import Client
 from mls_driver.clients.suites import shared_numbering
@@ -29,6 +29,14 @@ class Ended(Exception):
 
 class Declined(Exception):
     """A call gave no result, and the run goes on."""
+
+
+class NextCall(NamedTuple):
+    """A call that an action is about to make."""
+
+    actor: str
+    rpc: Rpc
+    request: Callable[[], Any]  # it is built late, since a thousand may each hold one Welcome
 
 
 @dataclass
@@ -97,30 +105,31 @@ class Caller:
             self.show_tree(actor)
         return exchange.response
 
-    def together(
-        self, actors: Sequence[str], rpc: Rpc, request_of: Callable[[str], Any]
-    ) -> Iterable[str]:
-        """These actors, each of whom must then make this call and no other before the next.
+    def together(self, calls: Sequence[NextCall]) -> Iterable[NextCall]:
+        """These calls, each of which must be made before the next is asked for.
 
-        Where a client allows it, the calls are already in flight. The referee and the transcript
-        still get them one at a time, in this order.
+        Where a client allows it, they are already in flight. The referee and the transcript still
+        get them one at a time, in this order.
         """
-        if not self.session.overlaps_calls or len(actors) < 2 or len(set(actors)) < len(actors):
-            return actors
+        independent = len({call.actor for call in calls}) == len(calls)
+        if self.session.overlaps_calls and independent and len(calls) > 1:
+            return looking_ahead(calls, self._send_ahead)
+        return calls
 
-        def start(actor: str) -> bool:
-            """What follows a call that is withheld, or may be refused, might not be made."""
-            if any((actor, kind) not in self.session.ids for kind in rpc.takes):
-                return False
-            request = request_of(actor)
-            obligation = self._referee.obligation(actor, rpc, request)
-            limits = self.clients[actor].profile.limits
-            if obligation.duty is Duty.EITHER or before_call(actor, rpc, obligation, None, limits):
-                return False
-            self.session.send_ahead(actor, rpc, request)
-            return True
-
-        return looking_ahead(actors, start)
+    def _send_ahead(self, call: NextCall) -> bool:
+        """False for a call that may be withheld or refused, since the rest might not be made."""
+        actor, rpc, _ = call
+        try:
+            request = call.request()
+        except Ended:  # it lacks an id, which is said again when its turn comes
+            self.evidence.pop()
+            return False
+        obligation = self._referee.obligation(actor, rpc, request)
+        limits = self.clients[actor].profile.limits
+        if obligation.duty is Duty.EITHER or before_call(actor, rpc, obligation, None, limits):
+            return False
+        self.session.send_ahead(actor, rpc, request)
+        return True
 
     def show_tree(self, actor: str) -> None:
         """Asks for a GroupInfo where the referee cannot see the tree otherwise."""

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from mls_driver.interface import Rpc, pb, rpcs
-from mls_driver.run.actions.joining import fetch_group_info, join_all, key_packages
+from mls_driver.run.actions.joining import fetch_group_info, join_call, key_packages
 from mls_driver.run.actions.proposals import describe
 from mls_driver.run.actions.state import RunState
-from mls_driver.run.caller import Declined
+from mls_driver.run.caller import Declined, NextCall
 from mls_driver.script.model import Step
 from mls_driver.verdict.evidence import Expected
 
@@ -85,48 +84,50 @@ def handle_pending_commit(state: RunState, step: Step) -> None:
     merge(state, step.actor, rpcs.HANDLE_PENDING_COMMIT, step.expect.outcome)
 
 
-def _handle_request(
-    state: RunState, rpc: Rpc, commit: bytes, proposals: Iterable[bytes], actor: str
-) -> Any:
-    # A proposal that it was sent for a commit of its own would not decrypt a second time.
-    fresh = [data for data in proposals if data not in state.given[actor]]
-    listed = for_server(state, actor, fresh)
-    return rpc.request(state_id=state.caller.id(actor), proposal=listed, commit=commit)
+def handle_call(
+    state: RunState, actor: str, rpc: Rpc, commit: bytes, proposals: Sequence[bytes]
+) -> NextCall:
+    def request() -> Any:
+        # A proposal that it was sent for a commit of its own would not decrypt a second time.
+        fresh = [data for data in proposals if data not in state.given[actor]]
+        listed = for_server(state, actor, fresh)
+        return rpc.request(state_id=state.caller.id(actor), proposal=listed, commit=commit)
 
-
-def handle(
-    state: RunState,
-    actor: str,
-    rpc: Rpc,
-    commit: bytes,
-    proposals: Iterable[bytes],
-    expected: Expected | None = None,
-) -> Any:
-    return state.call(actor, rpc, _handle_request(state, rpc, commit, proposals, actor), expected)
+    return NextCall(actor, rpc, request)
 
 
 def handle_commit(state: RunState, step: Step) -> None:
     assert step.commit is not None
     data, view = state.packet(step.commit, "commit"), state.caller.view
     proposals = _with_own(state, step, state.made[step.commit].covers)
-    response = handle(state, step.actor, rpcs.HANDLE_COMMIT, data, proposals, step.expect.outcome)
+    call = handle_call(state, step.actor, rpcs.HANDLE_COMMIT, data, proposals)
+    response = state.make(call, step.expect.outcome)
     state.output_commit(view.epoch_after(data))
     if not view.is_removed(step.actor):
         state.output_entry(step.actor, response)
 
 
-def _handle_all(state: RunState, members: Sequence[str]) -> None:
-    made, rpc = state.made[-1], rpcs.HANDLE_COMMIT
-    request_of = partial(_handle_request, state, rpc, made.packets["commit"], made.covers)
-    for member in state.caller.together(members, rpc, request_of):
-        with suppress(Declined):  # by one whom the commit removes
-            state.call(member, rpc, request_of(member))
+def _handle_calls(state: RunState, members: Iterable[str]) -> list[NextCall]:
+    """For the commit of the present step."""
+    made = state.made[-1]
+    data = made.packets["commit"]
+    return [handle_call(state, name, rpcs.HANDLE_COMMIT, data, made.covers) for name in members]
+
+
+def _enter_epoch(state: RunState, calls: Sequence[NextCall]) -> None:
+    for call in state.caller.together(calls):
+        if call.rpc is rpcs.HANDLE_PENDING_COMMIT:
+            merge(state, call.actor, call.rpc)
+        elif call.rpc is rpcs.HANDLE_COMMIT:
+            with suppress(Declined):  # by one whom the commit removes
+                state.make(call)
+        else:
+            state.make(call)
 
 
 def _deliver(state: RunState, step: Step, members: Sequence[str], joiners: Sequence[str]) -> None:
-    merge(state, step.actor, rpcs.HANDLE_PENDING_COMMIT)
-    _handle_all(state, members)
-    join_all(state, joiners, step.index)
+    calls = [state.on_group(step.actor, rpcs.HANDLE_PENDING_COMMIT), *_handle_calls(state, members)]
+    _enter_epoch(state, calls + [join_call(state, joiner, step.index) for joiner in joiners])
     state.output_commit(state.caller.epoch(step.actor))
 
 
@@ -149,5 +150,5 @@ def external_join(state: RunState, step: Step) -> None:
     state.output("commit", response.commit)
     state.output_entry(step.joiner, response)
     members = dict.fromkeys((*step.members, step.actor))
-    _handle_all(state, [member for member in members if member != step.joiner])
+    _enter_epoch(state, _handle_calls(state, (name for name in members if name != step.joiner)))
     state.output_commit(state.caller.epoch(step.joiner))

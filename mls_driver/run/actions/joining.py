@@ -7,53 +7,47 @@ from typing import Any
 from mls_driver.interface import pb, rpcs
 from mls_driver.referee.referee import Purpose
 from mls_driver.run.actions.state import RunState
+from mls_driver.run.caller import NextCall
 from mls_driver.script.model import Step
 from mls_driver.transcript.records import UNKNOWN
 
 
-def key_package_request(suite: int, actor: str) -> Any:
-    return pb.CreateKeyPackageRequest(cipher_suite=suite, identity=actor.encode())
+def key_package_call(actor: str, suite: int) -> NextCall:
+    def request() -> Any:
+        return pb.CreateKeyPackageRequest(cipher_suite=suite, identity=actor.encode())
 
-
-def _key_package(state: RunState, actor: str, suite: int) -> bytes:
-    request = key_package_request(suite, actor)
-    package: bytes = state.call(actor, rpcs.CREATE_KEY_PACKAGE, request).key_package
-    return package
+    return NextCall(actor, rpcs.CREATE_KEY_PACKAGE, request)
 
 
 def key_packages(state: RunState, actors: Sequence[str], suite: int) -> list[bytes]:
     packages, state.outputs["keyPackages"] = [], {}
-    request_of = partial(key_package_request, suite)
-    for actor in state.caller.together(actors, rpcs.CREATE_KEY_PACKAGE, request_of):
-        packages.append(_key_package(state, actor, suite))
-        state.outputs["keyPackages"][actor] = packages[-1].hex()
+    for call in state.caller.together([key_package_call(actor, suite) for actor in actors]):
+        packages.append(state.make(call).key_package)
+        state.outputs["keyPackages"][call.actor] = packages[-1].hex()
     return packages
 
 
 def create_key_package(state: RunState, step: Step) -> None:
-    state.output("keyPackage", _key_package(state, step.actor, state.suite))
+    state.output("keyPackage", state.make(key_package_call(step.actor, state.suite)).key_package)
 
 
-def _join_request(state: RunState, index: int | None, actor: str) -> Any:
+def join_call(state: RunState, actor: str, index: int | None) -> NextCall:
     """With the Welcome of the step at `index`."""
-    return pb.JoinGroupRequest(
-        transaction_id=state.caller.id(actor, "transaction_id"),
-        welcome=state.packet(index, "welcome"),
-        ratchet_tree=state.packet(index, "ratchetTree"),
-        encrypt_handshake=state.encrypt,
-        identity=actor.encode(),
-    )
 
+    def request() -> Any:
+        return pb.JoinGroupRequest(
+            transaction_id=state.caller.id(actor, "transaction_id"),
+            welcome=state.packet(index, "welcome"),
+            ratchet_tree=state.packet(index, "ratchetTree"),
+            encrypt_handshake=state.encrypt,
+            identity=actor.encode(),
+        )
 
-def join_all(state: RunState, joiners: Sequence[str], index: int) -> None:
-    request_of = partial(_join_request, state, index)
-    for joiner in state.caller.together(joiners, rpcs.JOIN_GROUP, request_of):
-        state.call(joiner, rpcs.JOIN_GROUP, request_of(joiner))
+    return NextCall(actor, rpcs.JOIN_GROUP, request)
 
 
 def join_group(state: RunState, step: Step) -> None:
-    request = _join_request(state, step.welcome, step.actor)
-    response = state.call(step.actor, rpcs.JOIN_GROUP, request, step.expect.outcome)
+    response = state.make(join_call(state, step.actor, step.welcome), step.expect.outcome)
     index = state.caller.view.leaf_index(step.actor)
     state.outputs["epoch"] = str(state.caller.epoch(step.actor).number)
     state.outputs["leafIndex"] = UNKNOWN if index is None else str(index)
@@ -80,9 +74,13 @@ def group_info(state: RunState, step: Step) -> None:
 def install_external_psk(state: RunState, step: Step) -> None:
     psk = state.made[-1].psk = pb.PreSharedKey(psk_id=state.random(32), psk_secret=state.random(32))
     state.outputs["pskID"] = psk.psk_id.hex()
-    for actor in step.clients:
+
+    def request_of(actor: str) -> Any:
         holder = state.caller.id(actor, "transaction_id" if actor in state.joining else "state_id")
-        request = pb.StorePSKRequest(
+        return pb.StorePSKRequest(
             state_or_transaction_id=holder, psk_id=psk.psk_id, psk_secret=psk.psk_secret
         )
-        state.call(actor, rpcs.STORE_PSK, request)
+
+    calls = [NextCall(actor, rpcs.STORE_PSK, partial(request_of, actor)) for actor in step.clients]
+    for call in state.caller.together(calls):
+        state.make(call)

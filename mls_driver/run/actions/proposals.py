@@ -62,12 +62,9 @@ def propose(kind: str, state: RunState, step: Step) -> None:
     _send(state, step, actor, RPCS[rpc], request)
 
 
-def update_request(state: RunState, actor: str) -> Any:
-    return pb.UpdateProposalRequest(state_id=state.caller.id(actor))
-
-
 def update_proposal(state: RunState, step: Step) -> None:
-    _send(state, step, step.actor, rpcs.UPDATE_PROPOSAL, update_request(state, step.actor))
+    request = pb.UpdateProposalRequest(state_id=state.caller.id(step.actor))
+    _send(state, step, step.actor, rpcs.UPDATE_PROPOSAL, request)
 
 
 def new_member_add_proposal(state: RunState, step: Step) -> None:

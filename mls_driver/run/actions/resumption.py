@@ -3,7 +3,7 @@
 from typing import Any
 
 from mls_driver.interface import pb, rpcs
-from mls_driver.run.actions.commits import for_server, handle, merge, output_welcome
+from mls_driver.run.actions.commits import for_server, handle_call, merge, output_welcome
 from mls_driver.run.actions.joining import key_packages
 from mls_driver.run.actions.proposals import propose
 from mls_driver.run.actions.state import RunState, extension_messages
@@ -48,8 +48,8 @@ def _end_old_group(state: RunState, step: Step) -> dict[str, bytes]:
     packages = {committer: merge(state, committer, rpcs.HANDLE_PENDING_REINIT_COMMIT).key_package}
     for member in (step.proposer, step.welcomer, *step.members):
         if member and member not in packages:
-            response = handle(state, member, rpcs.HANDLE_REINIT_COMMIT, commit, proposals)
-            packages[member] = response.key_package
+            call = handle_call(state, member, rpcs.HANDLE_REINIT_COMMIT, commit, proposals)
+            packages[member] = state.make(call).key_package
     return packages
 
 

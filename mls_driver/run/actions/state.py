@@ -9,7 +9,7 @@ from mls_driver.interface import Rpc, pb
 from mls_driver.interface.rpcs import Change
 from mls_driver.mls.suites import Random
 from mls_driver.referee.view import EpochView
-from mls_driver.run.caller import Caller
+from mls_driver.run.caller import Caller, NextCall
 from mls_driver.script.model import Extension, Step
 from mls_driver.transcript.records import UNKNOWN
 from mls_driver.verdict.evidence import Expected
@@ -69,13 +69,17 @@ class RunState:
             self.joining.add(actor)
         return response
 
+    def make(self, call: NextCall, expected: Expected | None = None) -> Any:
+        return self.call(call.actor, call.rpc, call.request(), expected)
+
+    def on_group(self, actor: str, rpc: Rpc, **fields: Any) -> NextCall:
+        """A call on the actor's group, with a request of these fields."""
+        return NextCall(actor, rpc, lambda: rpc.request(state_id=self.caller.id(actor), **fields))
+
     def call_group(
         self, actor: str, rpc: Rpc, expected: Expected | None = None, **fields: Any
     ) -> Any:
-        """A call on the actor's group, with a request of these fields."""
-        return self.call(
-            actor, rpc, rpc.request(state_id=self.caller.id(actor), **fields), expected
-        )
+        return self.make(self.on_group(actor, rpc, **fields), expected)
 
     def output(self, name: str, value: bytes) -> None:
         self.made[-1].packets[name] = value
