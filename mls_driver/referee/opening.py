@@ -3,6 +3,7 @@
 Nothing here is evidence, and nothing changes what the referee knows.
 """
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -38,7 +39,11 @@ def packet_at_issue(
     if not 0 < len(data) <= _MAX_PACKET:
         return {}
     shown = PacketAtIssue(packet=data.hex())
-    framed = {"commit": known.commits, "proposal": known.proposals, "ciphertext": known.messages}
+    framed: dict[str, Mapping[bytes, Sent]] = {
+        "commit": known.commits,
+        "proposal": known.proposals,
+        "ciphertext": known.messages,
+    }
     with suppress(Violation, Stuck, CryptoError):  # what was opened before that is kept
         if name == "welcome" and data in known.welcomes:
             _open_welcome(known, known.welcomes[data], data, shown)
