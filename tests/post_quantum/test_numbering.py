@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 from contextlib import ExitStack
 
@@ -18,7 +19,7 @@ from mls_driver.mls.suites import ALL_SUITES, DRAFT_SUITES, SUITES
 from mls_driver.run.case import Options, Run
 from mls_driver.run.interpreter import execute
 from mls_driver.script.load import load_library
-from tests.driving import records
+from tests.driving import ROOT, records
 
 HYBRID = "MLS_128_MLKEM768X25519_AES128GCM_SHA256_Ed25519"
 PURE = "MLS_128_MLKEM768_AES256GCM_SHA384_Ed25519"
@@ -115,6 +116,18 @@ def test_the_bundled_scripts_pass(number):
 
 
 def test_the_draft_is_named_in_full(tmp_path):
-    assert Profiles([profiles(tmp_path, x={"suites": DRAFT})]).for_name("x").numbering == ALL_SUITES
     with pytest.raises(InputError, match=f"profile x, key suites: expected '{DRAFT}'"):
         Profiles([profiles(tmp_path, x={"suites": "draft"})])
+
+
+def test_the_manual_has_the_drafts_table_and_profiles_that_load(tmp_path):
+    page = (ROOT / "docs/post-quantum.md").read_text("utf-8")
+    rows = re.findall(r"^\| (0x\w{4}) \| `(\w+)` \|$", page, re.MULTILINE)
+    assert rows == [(f"0x{number:04X}", suite.name) for number, suite in DRAFT_SUITES.items()]
+    draft, own, moved = (tmp_path / name for name in ("draft", "own", "moved"))
+    examples = re.findall(r"```json\n(.*?)```", page, re.DOTALL)
+    for path, text in zip((draft, own, moved), examples, strict=True):
+        path.write_text(text)
+    assert Profiles([draft]).for_name("My MLS").numbering == ALL_SUITES
+    assert list(Profiles([own]).for_name("My MLS").numbering)[7:] == [0xF001, 0xF002, 0xF003]
+    assert Profiles([moved]).for_name("OpenMLS").numbering[0x4F].parts == DRAFT_SUITES[0x10].parts
