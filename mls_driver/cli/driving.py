@@ -9,8 +9,8 @@ from mls_driver.job.dispatch import outside
 from mls_driver.job.loop import Loop
 from mls_driver.job.perform import Outcome
 from mls_driver.job.summary import Summary
+from mls_driver.job.tuning import tune_process
 from mls_driver.job.work import Item, Sink
-from mls_driver.job.workers import tune_process
 from mls_driver.output import write_lines
 from mls_driver.report.summary import Progress
 from mls_driver.report.text import TextTranscript

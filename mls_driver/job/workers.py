@@ -5,7 +5,6 @@ which threads it runs. The two exchange pickles over the worker's standard strea
 ends as soon as its input does, which is at the latest when the parent dies.
 """
 
-import gc
 import os
 import pickle
 import shutil
@@ -25,6 +24,7 @@ from typing import IO, TYPE_CHECKING, Any, NoReturn, cast
 from mls_driver.clients.base import Client
 from mls_driver.clients.spec import ClientSpec
 from mls_driver.job.task import Context, Task, Value
+from mls_driver.job.tuning import collect_rarely, tune_process
 
 if TYPE_CHECKING:
     from mls_driver.clients.connection import Endpoint, Failure, Usage
@@ -38,16 +38,6 @@ def cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
-
-
-def tune_process(calls_servers: bool) -> None:
-    """Settings for a process that does nothing but a job. The Python API does not make them."""
-    gc.freeze()  # what is loaded stays, so need not be scanned again
-    gc.set_threshold(20_000)
-    if calls_servers:
-        # A thread whose reply has come may hold a server's only turn, and must not wait Python's
-        # usual 5 ms behind a thread that computes.
-        sys.setswitchinterval(0.0005)
 
 
 @dataclass(frozen=True)
@@ -216,6 +206,7 @@ class _Service:
 
 def main() -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Windows, Ctrl-C reaches every process
+    collect_rarely()
     pipe = _Pipe(sys.stdin.buffer, sys.stdout.buffer)
     sys.stdout = sys.stderr
     try:
