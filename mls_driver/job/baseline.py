@@ -1,12 +1,13 @@
 """Known findings: their cases still run, and the list fails when it no longer tells the truth."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mls_driver.job.baseline_file import CaseEntry, Entry, FindingEntry, read_entries
+from mls_driver.text import clipped
 from mls_driver.transcript.findings import Findings, Identity
 from mls_driver.transcript.records import FAILING
 
@@ -19,6 +20,7 @@ class Case:
 
     key: str  # empty if it has none, as for a random script
     example: str  # the same, with no port in it
+    script: str = ""  # its name, if this is one of the runs that every `test` has
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Baseline:
         self._examples = {entry.example for entry in self._findings.values() if entry.example}
         self._examples_passed: set[str] = set()
         self._seen: dict[str, FindingEntry] = {}  # as this job would write each
+        self._scripts: dict[str, set[str]] = defaultdict(set)  # that show each finding
         self._unlisted: Counter[str] = Counter()  # the cases of each unsupported feature
         self._has_runs = False
         self._matched: set[CaseEntry] = set()
@@ -93,12 +96,21 @@ class Baseline:
                 reason = reason or listed.reason
         if unsupported and not reason:
             self._unlisted[id] += 1
-        seen = self._seen.get(id) or FindingEntry(id, "", case.example, (), unsupported)
+        if case.script:
+            self._scripts[id].add(case.script)
+        seen = self._seen.get(id) or FindingEntry(id, "", case.example, unsupported=unsupported)
         symptoms = {*seen.symptoms, symptom} - {""}
         self._seen[id] = replace(
             seen, reason=seen.reason or reason, symptoms=tuple(sorted(symptoms))
         )
         return reason
+
+    def has_spread(self, id: str, case: Case) -> bool:
+        """Whether a known finding is in a script that did not show it when it was listed."""
+        entry = self._findings.get(id)
+        if entry is None or entry.scripts is None or not case.script:
+            return False
+        return case.script not in entry.scripts
 
     def still_shows(self, id: str) -> None:
         """A repetition of the entry's example has shown its finding after all."""
@@ -133,7 +145,7 @@ class Baseline:
     def notes(self) -> Iterator[str]:
         """For a job that tries everything: the entries on which it has nothing to say."""
         for entry in self._unseen():
-            if entry.example not in self._examples_passed:
+            if entry.example and entry.example not in self._examples_passed:
                 yield f"{self.path}: {entry.id} did not show. If it is fixed, delete its entry"
 
     def unmatched(self, cases: Iterable[str] | None) -> list[CaseEntry]:
@@ -151,7 +163,9 @@ class Baseline:
         # A trial's key has four parts. A job of faults alone cannot know the keys of runs.
         return [entry for entry in left if self._has_runs or entry.case.count("/") < 4]
 
-    def updated(self, findings: Findings, cases: Iterable[str] | None, whole: bool) -> list[Entry]:
+    def updated(
+        self, findings: Findings, cases: Iterable[str] | None, whole: bool, every_script: bool
+    ) -> list[Entry]:
         """The entries that hold after this job. It keeps those on which it has no evidence.
 
         A `whole` job tries everything, so it replaces what it can and does not add to it.
@@ -162,20 +176,27 @@ class Baseline:
         stale = self.stale()
         entries += [entry for entry in self._unseen() if entry not in stale]
         for id, seen in self._seen.items():
-            old = self._findings.get(id)
-            if old is None:
+            if id in self._findings:
+                entry = self._merged(self._findings[id], seen, whole)
+            else:
                 message = findings[id].message if id in findings else ""
-                entries.append(replace(seen, reason=seen.reason or _shorten(message) or id))
-                continue
-            symptoms = set(seen.symptoms) if whole else {*old.symptoms, *seen.symptoms}
-            outdated = whole or old.example in self._examples_passed
-            example = seen.example if old.example and outdated else old.example
-            entries.append(
-                replace(
-                    old, example=example, symptoms=tuple(sorted(symptoms)) if old.symptoms else ()
-                )
-            )
+                entry = replace(seen, reason=seen.reason or clipped(message, _REASON_WIDTH) or id)
+            # Two defects can break one rule, or be refused in the same words.
+            is_broad = id in findings and findings[id].severity == "interop"
+            if entry.scripts is not None or (every_script and is_broad and not entry.unsupported):
+                kept = () if whole and every_script else entry.scripts or ()
+                entry = replace(entry, scripts=tuple(sorted({*kept, *self._scripts[id]})))
+            entries.append(entry)
         return entries
+
+    def _merged(self, old: FindingEntry, seen: FindingEntry, whole: bool) -> FindingEntry:
+        """An example or a list of symptoms that the user has deleted does not come back."""
+        if old.example and (whole or old.example in self._examples_passed):
+            old = replace(old, example=seen.example)
+        if old.symptoms:
+            symptoms = seen.symptoms if whole else {*old.symptoms, *seen.symptoms}
+            old = replace(old, symptoms=tuple(sorted(symptoms)))
+        return old
 
     def _by_case(self, key: str) -> list[CaseEntry]:
         if not key:
@@ -184,10 +205,6 @@ class Baseline:
         found = [*self._exact.get(key, ()), *(e for p, e in self._patterns if p.fullmatch(key))]
         self._matched.update(found)
         return found
-
-
-def _shorten(text: str) -> str:
-    return text if len(text) <= _REASON_WIDTH else text[: _REASON_WIDTH - 3] + "..."
 
 
 def _pattern(case: str) -> re.Pattern[str]:

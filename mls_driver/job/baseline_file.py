@@ -21,6 +21,7 @@ class FindingEntry:
     reason: str
     example: str = ""  # a case that shows it; if that passes, the entry may be out of date
     symptoms: tuple[str, ...] = ()  # if any are listed, no other is excused
+    scripts: tuple[str, ...] | None = None  # all in which `test` has seen it, if that is known
     unsupported: bool = False  # which of the file's two lists it is in
 
 
@@ -44,7 +45,7 @@ class CaseEntry:
 
 Entry = FindingEntry | CaseEntry
 
-_FINDING_KEYS = ("id", "reason", "example", "symptoms")
+_FINDING_KEYS = ("id", "reason", "example", "symptoms", "scripts")
 _CASE_KEYS = ("case", "reason", "outcome", "blame", "rule")
 
 
@@ -75,21 +76,28 @@ def _problems(item: Any, listed_in: str) -> list[str]:
     ]
     for key in keys:
         value = item.get(key, "")
-        if key != "symptoms" and not isinstance(value, str):
+        if key in ("symptoms", "scripts"):
+            texts = item.get(key, [])
+            if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
+                problems.append(f"{key} must be a list of texts")
+        elif not isinstance(value, str):
             problems.append(f"{key} must be text")
         elif key in keys[:2] and not value:
             problems.append(f"it needs {'an' if key == 'id' else 'a'} {key}")
-    symptoms = item.get("symptoms", [])
-    if not isinstance(symptoms, list) or not all(isinstance(text, str) for text in symptoms):
-        problems.append("symptoms must be a list of texts")
     return problems
 
 
 def _entry(item: dict[str, Any], listed_in: str) -> Entry:
     if "case" in item:
         return CaseEntry(**{key: item[key] for key in _CASE_KEYS if key in item})
-    example, symptoms = item.get("example", ""), tuple(item.get("symptoms", ()))
-    return FindingEntry(item["id"], item["reason"], example, symptoms, listed_in == "unsupported")
+    return FindingEntry(
+        item["id"],
+        item["reason"],
+        item.get("example", ""),
+        tuple(item.get("symptoms", ())),
+        tuple(item["scripts"]) if "scripts" in item else None,
+        listed_in == "unsupported",
+    )
 
 
 def write_entries(path: Path, entries: Iterable[Entry]) -> None:
@@ -97,6 +105,8 @@ def write_entries(path: Path, entries: Iterable[Entry]) -> None:
     lists: dict[str, list[dict[str, Any]]] = {name: [] for name in _LISTS}
     for entry in sorted(entries, key=lambda e: e.id if isinstance(e, FindingEntry) else ""):
         item = {key: value for key, value in vars(entry).items() if value}
+        if isinstance(entry, FindingEntry) and entry.scripts == ():
+            item["scripts"] = []
         lists["unsupported" if item.pop("unsupported", False) else "known"].append(item)
     text = ",\n".join(_list(name, items) for name, items in lists.items())
     with open_output(path) as stream:

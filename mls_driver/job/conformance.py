@@ -64,7 +64,7 @@ class ConformanceWorkload(Workload):
         return [*map(_tagged, scripts), *self._listings]
 
     def _add_job(self, job: Job) -> None:
-        if not (self.setup.named or job.name or job.labels != [BUILTIN]):
+        if job.labels == [BUILTIN] and not self.setup.named:
             raise InputError(
                 "name the client to test, with --launch LABEL='CMD {port}', --client HOST:PORT "
                 "or a harness; to see what a job looks like, try --client builtin:nonzero-padding"
@@ -147,12 +147,30 @@ class _Chooser:
         for planned in self._planned(job):
             run = replace(planned.run, number=len(self.items))
             item = RunItem(replace(planned, run=run), self._options)
+            outsiders = set(run.actors.values()) - {job.labels[-1]}
+            if self.samples(job) and len(outsiders) == 1 and self._is_usual():
+                item.script = f"{run.script.config}/{run.script.name}"
             self.items.append((item, sampling.cost(run.script)))
 
-    def _planned(self, job: Job) -> Iterator[Planned]:
+    def samples(self, job: Job) -> bool:
+        """Whether the choice of casts is left to it."""
+        selections = (job.selection, self._workload.selection)
+        return not (
+            self._workload.thorough or any(s.assign or s.pins or s.cast for s in selections)
+        )
+
+    def _is_usual(self) -> bool:
+        """Whether a script's runs are the same as with no option."""
         selection = self._workload.selection
-        casts = any(s.assign or s.pins or s.cast for s in (job.selection, selection))
-        if self._workload.thorough or casts:
+        return selection.handshake in ("", "both") and not selection.choices
+
+    def has_every_script(self) -> bool:
+        names = {item.script for item, _ in self.items}
+        scripts = (script for job in self._workload.jobs for script in job.scripts)
+        return all(f"{script.config}/{script.name}" in names for script in scripts)
+
+    def _planned(self, job: Job) -> Iterator[Planned]:
+        if not self.samples(job):
             plan = self._plan(job)
             plan.check_size()
             partner_alone = {job.labels[-1]}
@@ -284,5 +302,6 @@ def conformance_work(
         clients,
         workload.specs,
         workload.baselines,
+        every_script=parts == 1 and chooser.has_every_script(),
         whole=selection == Selection() and not any(c.absent for c in clients.values()),
     )

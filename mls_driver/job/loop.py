@@ -1,11 +1,12 @@
 """The loop of every command: items to the engine, and results to the baseline and the sinks."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 from mls_driver.clients.incident import ID_REUSED, Incident
@@ -26,6 +27,9 @@ from mls_driver.transcript.records import FAILING, Record
 REPETITIONS = 64
 FEWEST_REPETITIONS = 8
 REPETITION_SECONDS = 3.0
+# A known finding in a further script is a new defect if it shows this many times in a row.
+STEADY = 12
+MOST_SUSPECTS = 8  # such scripts that are repeated, for each finding
 
 Results = Sequence[Outcome | Row]
 
@@ -49,6 +53,8 @@ class Loop:
             stored = path.is_file() and path.stat().st_size
             self._to_write = Baseline.load(path) if stored else Baseline(path=path)
         self._examples: dict[str, Item] = {}  # of the baselines' entries, that passed
+        # For each known finding, the scripts that newly show it
+        self._spread: dict[str, dict[str, Item]] = defaultdict(dict)
         self._incidents: dict[Incident, Item] = {}
         self._lost: Counter[str] = Counter()  # the items that each dead server left undone
         self._done = 0
@@ -63,6 +69,7 @@ class Loop:
                 self._take_all(engine, sinks)
                 if not self.summary.stopped:
                     self._repeat_examples(engine)
+                    self._repeat_spread(engine)
         except KeyboardInterrupt:
             self._end_early("interrupted", sinks)
             raise
@@ -83,7 +90,7 @@ class Loop:
                     self._take(done, sinks)
                 for sink in sinks:
                     if not done.halted and (more := sink.follow_up(done.value[0])):
-                        list(engine.map([more]))
+                        self._do_extra(engine, [(done.value[0], more)])
                     sink.progress(self._done, summary)
                 failed = summary.failures or done.halted
                 if self.controls.fail_fast and failed and self._done != work.size:
@@ -126,7 +133,7 @@ class Loop:
         baselines, names = self._lists_for(item), self.summary.findings.names
         if not baselines:
             return
-        name = Case(key, _without_ports(key, names))
+        name = Case(key, _without_ports(key, names), item.script)
         if record["verdict"] == "pass" and record.get("outcome") == record.get("expected"):
             for baseline in baselines:
                 if baseline.passed(name):
@@ -135,17 +142,44 @@ class Loop:
             reasons = [baseline.saw(name, sighting) for baseline in baselines]
             if item.baseline and reasons[0] and part["verdict"] in FAILING:
                 part["known"] = reasons[0]
+                if baselines[0].has_spread(sighting.identity.id, name):
+                    self._spread[sighting.identity.id].setdefault(item.script, item)
 
     def _repeat_examples(self, engine: Engine) -> None:
         baselines = [*self._baselines.values(), *filter(None, [self._to_write])]
         doubted = {entry.id: entry.example for b in baselines for entry in b.stale()}
         names = self.summary.findings.names
-        repeats = [partial(_shows, self._examples[doubted[id]], id, names) for id in doubted]
-        shown = {id for id, done in zip(doubted, engine.map(repeats), strict=False) if done.value}
+        items = {id: self._examples[example] for id, example in doubted.items()}
+        repeats = [(item, partial(_shown_again, item, id, names)) for id, item in items.items()]
+        shown = self._do_extra(engine, repeats)
         for baseline in baselines:
             for entry in baseline.stale():
                 if entry.id in shown:
                     baseline.still_shows(entry.id)
+
+    def _repeat_spread(self, engine: Engine) -> None:
+        """A script that fails with every seed would have failed when the baseline was written."""
+        names = self.summary.findings.names
+        for id, items in self._spread.items():
+            suspects = list(items.values())[:MOST_SUSPECTS]
+            repeats = [(item, partial(_always_shows, item, id, names)) for item in suspects]
+            if steady := list(compress(suspects, self._do_extra(engine, repeats))):
+                self.summary.problems.append(
+                    f"{steady[0].baseline}: {id} is known, but {steady[0].key} now shows it with "
+                    "every seed, which may be a new defect. If it is not, use --write-baseline"
+                )
+
+    def _do_extra(
+        self, engine: Engine, extras: Sequence[tuple[Item, Callable[[Attempt], Value]]]
+    ) -> list[Value]:
+        """Work for the sake of an item. It is no case of the job, but a crash in it counts."""
+        values = []
+        for (item, _), done in zip(extras, engine.map(work for _, work in extras), strict=False):
+            self._incidents |= dict.fromkeys(done.incidents, item)
+            values.append(done.value)
+            if done.halted:
+                self.summary.stopped = "--fail-fast"
+        return values
 
     def _end_early(self, reason: str, sinks: Sequence[Sink]) -> None:
         self.summary.stopped = reason
@@ -192,7 +226,8 @@ class Loop:
             summary.problems.append("The job is incomplete, so no baseline was written.")
             return
         cases = self.work.cases(None)
-        write_entries(path, baseline.updated(summary.findings, cases, self.work.whole))
+        whole, every_script = self.work.whole, self.work.every_script
+        write_entries(path, baseline.updated(summary.findings, cases, whole, every_script))
 
 
 def _do(item: Item, attempt: Attempt) -> tuple[Item, Results]:
@@ -217,20 +252,29 @@ def _sightings(
             yield part, Sighting(identity, verdict, outcome, blame, part.get("rule") or "")
 
 
-def _shows(item: Item, id: str, names: dict[str, str], attempt: Attempt) -> bool:
-    """Whether the item shows the finding with some other seed."""
+def _shown_again(item: Item, id: str, names: dict[str, str], attempt: Attempt) -> str | None:
+    """The finding's id, if the item shows it with some other seed."""
     deadline = time.monotonic() + REPETITION_SECONDS
     for offset in range(1, REPETITIONS + 1):
-        for case, record in _cases(item.do(_reseeding(attempt, offset))):
-            if any(sighting.identity.id == id for _, sighting in _sightings(case, record, names)):
-                return True
+        if id in _ids(item, offset, names, attempt):
+            return id
         if offset >= FEWEST_REPETITIONS and time.monotonic() > deadline:
             break
-    return False
+    return None
 
 
-def _reseeding(attempt: Attempt, offset: int) -> Callable[[Task[Value]], Value]:
-    return lambda task: attempt(task.reseeded(offset))
+def _always_shows(item: Item, id: str, names: dict[str, str], attempt: Attempt) -> bool:
+    return all(id in _ids(item, offset, names, attempt) for offset in range(1, STEADY + 1))
+
+
+def _ids(item: Item, offset: int, names: dict[str, str], attempt: Attempt) -> set[str]:
+    """What the item shows with another seed."""
+
+    def reseeding(task: Task[Value]) -> Value:
+        return attempt(task.reseeded(offset))
+
+    cases = _cases(item.do(reseeding))
+    return {found.identity.id for case in cases for _, found in _sightings(*case, names)}
 
 
 def _cases(results: Results) -> Iterator[tuple[Record, Record]]:

@@ -57,10 +57,7 @@ class Scope:
         if missing := sorted(set(self.suites) - usable):
             have = ", ".join(map(show_number, sorted(usable))) or "none"
             raise InputError(
-                *(
-                    f"suite {show_number(suite)}: the suites that can be tested are {have}"
-                    for suite in missing
-                )
+                *(f"suite {suite}: the suites that can be tested are {have}" for suite in missing)
             )
 
 

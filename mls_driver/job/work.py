@@ -28,6 +28,7 @@ class Item(ABC):
 
     baseline: Path | None = None
     key: str = ""  # the name of its runs in a baseline, if they have one
+    script: str = ""  # its script's name, if this is one of the runs that every `test` has
 
     @abstractmethod
     def do(self, attempt: Attempt) -> Sequence[Outcome | Row]: ...
@@ -45,6 +46,7 @@ class Work:
     # Lists all the cases that a baseline's entries may name, whatever this job's filters.
     cases: Callable[[Path | None], Iterable[str] | None] = lambda baseline: None
     whole: bool = False  # it is all of `test`, with no filter and no shard
+    every_script: bool = False  # it has all the runs that every `test` has
     seconds: float | None = None  # how long to go on, if there are more items than that allows
     ahead: int = AHEAD
 

@@ -270,9 +270,7 @@ def check_suites(jobs: Sequence[Job], clients: Mapping[str, Client], selection: 
     wanted = {*selection.suites, *(suite for job in jobs for suite in job.selection.suites)}
     if (missing := wanted - offered) and not any(client.absent for client in clients.values()):
         have = ", ".join(map(show_number, sorted(offered)))
-        raise InputError(
-            *(f"suite {show_number(s)}: no client has it; they have {have}" for s in missing)
-        )
+        raise InputError(*(f"suite {s}: no client has it; they have {have}" for s in missing))
 
 
 def approximate(count: int) -> str:

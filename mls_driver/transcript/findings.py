@@ -70,7 +70,9 @@ _VERBS = {"broken-rule": "sends", "wrong-value": "reports", "ignored": "ignores"
 
 _ADDRESS = re.compile(r"(?!builtin:).*:\d{1,5}(-\d+)?")
 _STATUS = re.compile(r"^[A-Z_]+: ")
-_DATA = re.compile(r"[A-Za-z0-9+/]{20,}={1,2}|\b(?:0x)?[0-9a-fA-F]{8,}\b|\w*\d\w*")
+_BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{20,}+=+")
+_TOKEN = re.compile(r"[^\W_]+")
+_DATA = re.compile(r"(?:[0-9a-fA-F]{2})+|\D*+\d.*")  # a token that is hex, or has a digit
 _WORD = re.compile(r"[^\W\d_]+")
 _WORDS_IN_ID = 6
 
@@ -171,10 +173,14 @@ def _field(part: Record) -> str:
 
 def _words(case: Record, part: Record) -> str:
     """The client's words without the names, numbers and bytes that differ from case to case."""
-    text = _DATA.sub(" ", _STATUS.sub("", part.get("said") or ""))
+    tokens = _TOKEN.findall(_BASE64.sub(" ", _STATUS.sub("", part.get("said") or "")))
     actors = case.get("actors", ())
     # "a" may be an actor in one script and is an article in all, so single letters always go.
-    found = [word.lower() for word in _WORD.findall(text) if len(word) > 1 and word not in actors]
+    found = [
+        token.lower()
+        for token in tokens
+        if len(token) > 1 and token not in actors and not _DATA.fullmatch(token)
+    ]
     words = list(dict.fromkeys(found))
     if len(words) <= _WORDS_IN_ID:
         return "-".join(words)

@@ -26,7 +26,12 @@ def test_one_transcript_has_runs_faults_and_each_defect_once(failing):
 
 
 def test_it_ends_with_what_to_do_what_was_covered_and_what_was_not(failing):
-    titles = ["To do, worst first: 1 finding", "Coverage by section", "Not tested", "--script left"]
+    titles = [
+        "To do, worst first: 1 finding",
+        "Coverage by section",
+        "Not tested",
+        "--suite left out",
+    ]
     places = [failing.stderr.index(title) for title in titles]
     assert places == sorted(places)
 

@@ -76,6 +76,18 @@ def test_a_finding_that_shows_at_random_does_not_go_stale(path):
     assert (again.passed, again.findings) == (True, [])
 
 
+def test_a_known_finding_does_not_excuse_a_second_defect_that_looks_the_same(path, tmp_path):
+    file = write_scripts(tmp_path / "s.json", old=TALK, new="Cab")
+    options = {"clients": PADDING, "tags": ["scripts"], "suites": [1]}
+    run_conformance(file, write_baseline=path, **options)
+    assert read_entries(path)[0].scripts == ("s/old",)
+    assert run_conformance(file, baseline=path, **options).passed
+    write_scripts(file, old=TALK, new="Cab;Sb:1")
+    (problem,) = run_conformance(file, baseline=path, write_baseline=path, **options).problems
+    assert "x/sends/padding-zero is known, but s/new/1/" in problem
+    assert run_conformance(file, baseline=path, **options).passed
+
+
 def test_a_new_unsupported_feature_fails_a_job_with_a_baseline(path, tmp_path):
     file = write_scripts(tmp_path / "s.json", ok=group("bob"), other=group("lacking"))
     options = {"launch": {"x": launch("x")[1][2:]}, "handshake": "public"}

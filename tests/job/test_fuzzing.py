@@ -59,7 +59,7 @@ def test_a_search_that_is_stopped_says_so_in_its_transcript(cli):
 
 
 def test_the_findings_do_not_depend_on_the_number_of_jobs(cli):
-    options = ["--client", "builtin:no-unmerged-leaves", "--runs", 25, "--seed", 4, "--suite", 1]
+    options = ["--client", "builtin:nonzero-padding", "--runs", 40, "--seed", 4, "--suite", 1]
     one, two = (cli("fuzz", *options, "--jobs", jobs) for jobs in (1, 2))
     assert one.stdout == two.stdout != ""
 

@@ -1,8 +1,13 @@
 from collections import defaultdict
 from itertools import permutations, product
 
+import pytest
+
+from mls_driver import run_conformance
+from mls_driver.faults.planted import BUGS
 from mls_driver.job import sampling
 from mls_driver.script.load import load_library
+from tests.faults.test_planted import COMMON, SCENARIOS
 
 SCRIPTS = [script for file in load_library() for script in file.scripts]
 MODES = ("public", "private")
@@ -36,3 +41,10 @@ def test_every_two_clients_meet_both_ways_on_every_suite_that_they_share():
     met = {(*list(sample.actors.values())[:2], sample.suite) for sample in samples}
     assert met == {(*pair, suite) for pair in permutations("abc", 2) for suite in (1, 2)}
     assert {id(s.script) for s in samples} == {id(s) for s in SCRIPTS if len(s.actors) > 1}
+
+
+@pytest.mark.parametrize("bug", BUGS)
+def test_the_sample_loses_no_planted_bug(bug):
+    script = SCENARIOS.get(bug, COMMON)
+    job = run_conformance(clients={"x": f"builtin:{bug}"}, scripts=[script], suites=[1], seed=1)
+    assert {finding.blame for finding in job.findings} == {"x"}
