@@ -66,7 +66,22 @@ def test_a_refusal_or_a_missing_rpc_fails_as_it_does_under_the_go_runner(tmp_pat
     assert done.returncode == fast.returncode == 1
 
 
-def test_the_output_has_the_shape_of_the_go_runners(data):
+@pytest.mark.parametrize(("option", "status"), [("--no-tree", 1), ("--no-forced-path", 0)])
+def test_an_ignored_request_passes_only_where_the_go_runner_would_get_through(
+    tmp_path, option, status
+):
+    add = {"action": "fullCommit", "actor": "alice", "joiners": ["bob"], "force_path": True}
+    steps = [*group(), {"action": "createKeyPackage", "actor": "bob"}]
+    steps.append(add | {"byValue": [{"proposalType": "add", "keyPackage": 1}]})
+    with unruly(option, "--name", "unheard of") as (address, _):
+        config = write_scripts(tmp_path / "s.json", s=steps)
+        done = runner("-client", address, "-public", "-config", config)
+    ((run,),) = json.loads(done.stdout)["scripts"].values()
+    assert (done.returncode, "error" in run) == (status, bool(status))
+    assert status or "force_path" in run["unsupported"]
+
+
+def test_the_output_has_the_shape_of_the_go_runners(data, go_output):
     def shape(run):
         def keys(message):  # an id of 0 is left out, like every default value
             return [(key, type(value)) for key, value in message.items() if key[-3:] != "_id"]
@@ -80,7 +95,7 @@ def test_the_output_has_the_shape_of_the_go_runners(data):
     done = runner("-client", "builtin", "-suite", 1, "-public", "-config", config)
     ours = json.loads(done.stdout)
     assert done.stdout.replace("\\u006f", "o") == json.dumps(ours, indent=2) + "\n"
-    theirs = json.loads((data / "cases/go-runner-output.json").read_text())["scripts"]
+    theirs = json.loads(go_output.read_text())["scripts"]
     assert {name: shape(runs[0]) for name, runs in ours["scripts"].items()} == {
         name: shape(runs[0]) for name, runs in theirs.items()
     }

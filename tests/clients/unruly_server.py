@@ -28,6 +28,8 @@ parser.add_argument("--refuse", action="store_true", help="refuse all but Name a
 parser.add_argument("--serial", action="store_true", help="die if two calls overlap")
 parser.add_argument("--once", help="`flaky` and `collide` act if this file is missing, and make it")
 parser.add_argument("--flip", help="`fickle` is refused until this file exists, then now and then")
+parser.add_argument("--no-tree", action="store_true", help="a commit gives its joiners no tree")
+parser.add_argument("--no-forced-path", action="store_true", help="ignore force_path")
 args = parser.parse_args()
 
 service = Service(Environment(os.urandom, lambda: int(time.time())), args.name)
@@ -106,6 +108,17 @@ def misbehave(identity, context):
     return None
 
 
+def served(name, request):
+    if name != "Commit":
+        return service.call(name, request)
+    request.force_path &= not args.no_forced_path
+    request.external_tree |= args.no_tree
+    response = service.call(name, request)
+    if args.no_tree:
+        response.ratchet_tree = b""
+    return response
+
+
 def answer(name, request, context):
     if name == "SupportedCiphersuites":
         suites = map(int, args.suites.split(","))
@@ -118,7 +131,7 @@ def answer(name, request, context):
         return reply
     try:
         with service_lock:
-            return service.call(name, request).SerializeToString()
+            return served(name, request).SerializeToString()
     except CallError as error:
         context.abort(grpc.StatusCode[error.code], error.text)
 

@@ -40,8 +40,8 @@ def test_a_blank_left_half_is_blamed_on_ts_mls_in_both_directions(cli, tmp_path,
     assert findings(done.stdout) == [("fail", 1, "ts-mls", rule)]
 
 
-def test_the_go_runners_output_passes_and_a_changed_packet_does_not(cli, data, tmp_path):
-    sample = data / "cases/go-runner-output.json"
+def test_the_go_runners_output_passes_and_a_changed_packet_does_not(cli, go_output, tmp_path):
+    sample = go_output
     assert findings(cli("audit", sample).stdout) == [("pass", None, None, None)] * 4
     document = json.loads(sample.read_text())
     first, other = (
@@ -86,7 +86,7 @@ def two_runs(cli):
     return cli("run", "-e", "CS", "--suite", 1).stdout.splitlines(keepends=True)
 
 
-@pytest.mark.parametrize(("kept", "tail"), [(1, ""), (-1, '{"type":"x"}\n')])
+@pytest.mark.parametrize(("kept", "tail"), [(1, ""), (-1, '{"type":"result"}\n')])
 def test_a_bad_or_empty_recording_leaves_the_output_file_alone(cli, tmp_path, two_runs, kept, tail):
     (tmp_path / "out").write_text("precious")
     done = cli("audit", "-", "-o", tmp_path / "out", input="".join(two_runs[:kept]) + tail)
@@ -98,7 +98,19 @@ def test_an_unfinished_job_stays_unfinished(cli, two_runs):
     for tail, why in ((stopped, "interrupted"), ("", "truncated")):
         done = cli("audit", "-", input="".join(two_runs[:-1]) + tail)
         assert records(done.stdout)[-1]["stopped"] == why
-        assert why in done.stderr
+        assert (done.returncode, why in done.stderr) == (1, True)
+
+
+def test_what_decided_the_jobs_status_decides_the_audits(cli, tmp_path, two_runs):
+    incident = {"client": "builtin", "message": "it died"}
+    for more in ({"problems": ["a stale entry"]}, {"incidents": [incident]}):
+        summary = json.loads(two_runs[-1]) | more
+        done = cli("audit", "-", input="".join(two_runs[:-1]) + json.dumps(summary))
+        assert (done.returncode, records(done.stdout)[-1]) == (1, summary)
+    job = ["run", "-e", "CS", "--client", "builtin:nonzero-padding", *ONE_CELL, "--rpc"]
+    cli(*job, "--write-baseline", tmp_path / "known.json")
+    done = cli("audit", "-", input=cli(*job, "--baseline", tmp_path / "known.json").stdout)
+    assert (done.returncode, records(done.stdout)[-1]["known"]) == (0, 1)
 
 
 @pytest.mark.parametrize("outputs", [{"ciphertext": {"a": "00"}}, {"keyPackages": "00"}])
