@@ -77,6 +77,8 @@ class _Builder:
         elif rpc in ("HandleCommit", "HandleReInitCommit"):
             self.point = f"epochs[{len(self.passive['epochs'])}]"
             proposals = [proposal.hex() for proposal in request.proposal]
+            if rpc == "HandleReInitCommit":
+                self.passive["ends_in_reinit"] = True
             answer = {"epoch_authenticator": reached.hex()}
             self.passive["epochs"].append(epoch(proposals, request.commit.hex(), answer))
         elif rpc == "Unprotect" and isinstance(self.recipe, Message):
@@ -173,6 +175,11 @@ def export(
     return vectors, without
 
 
+def _is_stock(vector: Record) -> bool:
+    """The working group's vectors have no ReInit, and some verifiers cannot take one."""
+    return "epochs" in vector and "ends_in_reinit" not in vector
+
+
 def write(
     path: Path, faults: Sequence[Fault], suites: Sequence[int] = (), handshakes: Sequence[str] = ()
 ) -> list[str]:
@@ -190,11 +197,11 @@ def write(
             "no vector can hold these faults: a vector's client sends nothing before the fault,"
             " and a post-quantum fault takes a --suite that fits it"
         )
-    passive = [vector for vector in vectors if "epochs" in vector]
+    passive = [vector for vector in vectors if _is_stock(vector)]
     files = {path: vectors}
     if 0 < len(passive) < len(vectors) and not is_stdout(path):
         check_output(beside, (), FileKind.VECTORS)
-        files = {path: passive, beside: [vector for vector in vectors if "epochs" not in vector]}
+        files = {path: passive, beside: [vector for vector in vectors if not _is_stock(vector)]}
     lines = []
     for target, part in files.items():
         with open_output(target) as stream:
