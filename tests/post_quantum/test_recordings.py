@@ -58,3 +58,5 @@ def test_ts_mls_is_blamed_for_its_commit_secret_on_x_wing(cli):
     done = cli("audit", "-", input=recording("ts-mls-commit-secret"))
     (result,) = records(done.stdout, "result")
     assert (done.returncode, result["rule"], result["blame"]) == (1, "confirmation-tag", "ts-mls")
+    explained = cli("explain", FOLDER / "ts-mls-commit-secret.jsonl.gz").stdout
+    assert "First provably wrong:  commit_secret" in explained
