@@ -6,6 +6,7 @@ process, which has a connection of its own and tells the owner when a call goes 
 
 import os
 import threading
+import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -24,6 +25,9 @@ from mls_driver.interface import CallError
 
 # These need no earlier state, so a server that cannot answer them can do nothing.
 FIRST_CALLS = ("CreateGroup", "CreateKeyPackage")
+# A call's time limit also covers its wait behind the others in flight. So a run's calls stop
+# overlapping once one has taken this share of the limit.
+_SLOW = 1 / 32
 
 try:
     import fcntl
@@ -167,6 +171,7 @@ class Visit:
         self.overlaps_calls = connection.endpoint.profile.concurrent_calls and not alone
         self.usage = Usage()
         self._sent_ahead = 0  # and not yet answered
+        self._overlapping = False  # of the calls since there was last none in flight
 
     def call(self, rpc: str, request: Any) -> Any:
         if self._connection.endpoint.profile.concurrent_calls:
@@ -177,6 +182,7 @@ class Visit:
     def send_ahead(self, rpc: str, request: Any) -> Reply:
         self._note_request(rpc, request)
         started = self._connection.start(rpc, request)
+        self._overlapping = self._sent_ahead > 0
         self._sent_ahead += 1
 
         def reply() -> Any:
@@ -190,17 +196,20 @@ class Visit:
             self.usage.ids.free(request.state_id)
 
     def _wait_for(self, rpc: str, request: Any, reply: Reply) -> Any:
+        began = time.monotonic()
         try:
             response = compute_lock.released_for(reply)
         except CallError as error:
             if error.kind == "broken":
-                self.usage.broke_among_calls |= self._sent_ahead > 0
+                self.usage.broke_among_calls |= self._overlapping
                 report = partial(self._report, Failure(rpc, True, error.code, error.text))
                 failure = compute_lock.released_for(report)  # it may wait for the server to end
                 raise CallError("broken", failure.code, failure.text, failure.log) from None
             if error.kind == "refused" and rpc in FIRST_CALLS:
                 self._report(Failure(rpc, False, error.code, error.text))
             raise
+        if time.monotonic() - began > _SLOW * self._connection.endpoint.timeout:
+            self.overlaps_calls = False
         self.usage.ids.note(request, response)
         if rpc in FIRST_CALLS:
             self.usage.working_suite = request.cipher_suite

@@ -11,7 +11,7 @@ from mls_driver.transcript.records import CallRecord
 from mls_driver.transcript.repeats import share
 
 _MAX_ERROR = 1000  # characters of a client's error text
-_MOST_AHEAD = 8  # calls in flight. The last one's time limit also covers its wait for the others.
+_MOST_AHEAD = 8  # calls in flight
 
 T = TypeVar("T")
 

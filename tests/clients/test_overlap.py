@@ -8,6 +8,7 @@ from mls_driver.clients import compute_lock, transport
 from mls_driver.clients.channel import Channel
 from mls_driver.clients.profiles import Profile
 from mls_driver.interface import CallError, pb
+from mls_driver.job.clients import ClientSetup
 from mls_driver.run.session import looking_ahead
 from tests.driving import (
     ONE_CELL,
@@ -31,7 +32,7 @@ def test_calls_overlap_within_a_step_and_across_steps_and_are_recorded_in_order(
     commit = {"action": "fullCommit", "actor": "alice", "members": members}
     scripts = write_scripts(tmp_path / "s.json", step=[*group(*members), commit], steps=packages)
     run = ["run", scripts, *ONE_CELL, "-j", "1", "--format", "jsonl"]
-    outside = cli(*run, *launch("x")).stdout
+    outside = cli(*run, "--timeout", "3600", *launch("x")).stdout
     assert verdicts(outside) == {"step": ["pass"], "steps": ["pass"]}
     assert calls(outside) == calls(cli(*run).stdout)
 
@@ -44,9 +45,19 @@ def test_a_crash_falls_on_its_own_call_and_not_on_one_in_flight_beside_it(cli, t
     assert [call["actor"] for call in step["calls"] if "error" in call] == ["crash"]
 
 
+def test_calls_stop_overlapping_once_one_is_slow_for_its_time_limit():
+    setup = ClientSetup((), [launch("x")[1]], timeout=6)
+    with setup.open(setup.specs()) as clients, clients["x"].session(b"") as call:
+        assert clients["x"].overlaps_calls
+        call("CreateKeyPackage", pb.CreateKeyPackageRequest(cipher_suite=1, identity=b"dawdle"))
+        assert not clients["x"].overlaps_calls
+
+
 def test_a_run_that_ends_early_records_no_later_call_and_frees_its_id(cli, tmp_path):
     scripts = write_scripts(tmp_path / "s.json", s=group("refuse", "bob"))
-    done = cli("run", scripts, *ONE_CELL, "--rpc", "--format", "jsonl", *launch("x"))
+    done = cli(
+        "run", scripts, *ONE_CELL, "--rpc", "--timeout", "3600", "--format", "jsonl", *launch("x")
+    )
     assert calls(done.stdout)[-1] == ("refuse", "CreateKeyPackage")
     (result,) = records(done.stdout, "result")
     assert result["verdict"] == "fail"
