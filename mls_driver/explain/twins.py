@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 
 from mls_driver.decode.fields import field_lines
 from mls_driver.decode.recognise import read_as
@@ -39,7 +39,7 @@ def lines(record: Record, full: bool) -> Iterator[str]:
     if not has_twin:
         yield "The record holds no twin. Run the fault again with --rpc."
     elif difference:
-        yield "Any other marked row is a hash, signature, tag or ciphertext over that field."
+        yield "Any other marked row, such as a signature or a ciphertext, follows from that field."
     fault = record.get("opened", {}) | {"packet": record["packet"]}
     twin = record.get("twinOpened", {}) | {"packet": record.get("twinPacket", "")}
     for name, struct in {"packet": "message", **_OPENED}.items():
@@ -76,11 +76,16 @@ def _beside(twin: list[tuple[str, str]], fault: list[tuple[str, str]], full: boo
         return f"{mark} {left:{column}}  {right}".rstrip()
 
     yield row(" ", "valid twin", "fault")
-    matcher = SequenceMatcher(None, [key for key, _ in twin], [key for key, _ in fault], False)
-    for change, i, i_end, j, j_end in matcher.get_opcodes():
-        pairs = list(zip_longest(twin[i:i_end], fault[j:j_end], fillvalue=("", "")))
-        rows = [row(" " if change == "equal" else "*", left[1], right[1]) for left, right in pairs]
-        if change == "equal" and len(rows) > 8 * _CONTEXT and not full:
+    left_names, right_names = ([x.partition(":")[0] for x, _ in side] for side in (twin, fault))
+    matcher = SequenceMatcher(None, left_names, right_names, autojunk=False)
+    pairs = [
+        pair
+        for _, i, i_end, j, j_end in matcher.get_opcodes()
+        for pair in zip_longest(twin[i:i_end], fault[j:j_end], fillvalue=("", ""))
+    ]
+    for agree, stretch in groupby(pairs, key=lambda pair: pair[0] == pair[1]):
+        rows = [row(" " if agree else "*", left[1], right[1]) for left, right in stretch]
+        if agree and len(rows) > 8 * _CONTEXT and not full:
             hidden = len(rows) - 4 * _CONTEXT
             rows[_CONTEXT : -3 * _CONTEXT] = [f"  ... {hidden:,} rows that agree ..."]
         yield from rows
