@@ -16,9 +16,11 @@ _SEED = 1  # the same on every export, so that a stored file changes only when t
 def recorded_tour(suite: int, numbering: Numbering) -> Iterator[RecordedRun]:
     """Each list of moves once. `stricter` is left out, as it ends in a refusal."""
     clients = {_LABEL: Embedded(_LABEL).adopting(numbering)}
+    played = set()
     for number, walk in enumerate(walks()):
-        if walk.tested or walk.topic == "stricter":
+        if walk.moves in played or walk.topic == "stricter":
             continue
+        played.add(walk.moves)
         script = walk.script()
         actors = dict.fromkeys(script.actors, _LABEL)
         planned = Run(number, script, suite, walk.handshake, actors)
