@@ -201,7 +201,8 @@ def _export_failure(file: str, finding: str | None, run: int | None, output: Pat
     from mls_driver.vectors.finding import vector_of_failure
 
     def shown_by(header: Record, case: Case) -> list[Record]:
-        assert isinstance(case, RecordedRun)
+        if not isinstance(case, RecordedRun):
+            return _of_fault(case)
         return [vector_of_failure(case, run_numbering(case.run))]
 
     def can_be_shown(header: Record, case: Case) -> bool:
@@ -216,8 +217,29 @@ def _export_failure(file: str, finding: str | None, run: int | None, output: Pat
     except InputError as error:
         raise InputError(f"{file}: {error.problems[0]}", *error.problems[1:]) from None
     _write(vectors, output)
-    shown = vectors[0]
+    shown = vectors[-1]
     _say(f"Exported {'a valid' if shown['valid'] else 'an invalid'} vector: {shown['description']}")
+
+
+def _of_fault(record: dict[str, Any]) -> list[dict[str, Any]]:
+    """The fault made afresh for the embedded client, after its valid twin."""
+    from mls_driver.errors import InputError
+    from mls_driver.faults import choice
+    from mls_driver.faults.catalogue import FAULTS
+    from mls_driver.faults.export import vectors_of
+    from mls_driver.faults.session import Setting
+    from mls_driver.mls.suites import ALL_SUITES, SUITES
+
+    if (fault := FAULTS.get(record["fault"])) is None:
+        raise InputError(f"this version of mls-driver has no fault {record['fault']}")
+    # A vendor's own number may be another suite in the draft, so only 1 to 7 are kept.
+    preferred = [record["suite"]] if record.get("suite") in SUITES else []
+    suite = choice.fitting_suites(fault, [*preferred, *ALL_SUITES])[0]
+    modes = choice.modes(fault)
+    handshake = record["handshake"] if record.get("handshake") in modes else modes[0]
+    if vectors := vectors_of(fault, Setting(suite, handshake)):
+        return vectors
+    raise InputError(f"no vector can hold {fault.id}, as the client has to act before it")
 
 
 def _write(vectors: Iterable[dict[str, Any]], output: Path | None) -> int:

@@ -206,7 +206,7 @@ def test_a_wrong_tree_shows_in_the_group_info_that_the_referee_asks_for():
     assert found.narrowing.suspects == ("ratchet_tree",)
 
 
-@pytest.mark.parametrize("options", [{"handshake": "private"}, {"suite": 5}])
+@pytest.mark.parametrize("options", [{"handshake": "private"}, {"suite": 5}, {"suite": 0x21}])
 def test_private_handshakes_and_other_suites_narrow_alike(options):
     for label, name in ((b"joiner", "joiner_secret"), (b"confirm", "confirmation_key")):
         result, _ = explained(misspelling(label, label.title()), **options)

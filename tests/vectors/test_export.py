@@ -2,10 +2,13 @@ import json
 
 import pytest
 
+from mls_driver.clients.profiles import Profiles
+from mls_driver.explore.recording import recorded_tour
 from mls_driver.mls.codec import opaque
 from mls_driver.mls.suites import SUITES
 from mls_driver.vectors import kinds
-from tests.recordings import add, changed, load, record, step, story
+from mls_driver.vectors.export import Exporter
+from tests.recordings import add, changed, load, record, save, step, story
 
 
 def verify(vector):
@@ -134,3 +137,35 @@ def test_a_finding_is_named_by_its_id(cli, tmp_path):
     assert (unknown.returncode, "bad/sends/confirmation-tag" in unknown.stderr) == (2, True)
     done = cli("vectors", "--export", recording, "--finding", "bad/sends/confirmation-tag")
     assert [vector["failure"] for vector in json.loads(done.stdout)] == ["confirmation-tag"]
+
+
+def test_a_faults_finding_exports_with_its_twin(cli, tmp_path):
+    recording = tmp_path / "faults.jsonl"
+    cli("faults", "--fault", "remove-blank-leaf", "--suite", 1, "-o", recording)
+    accepted = {"outcome": "accepted", "verdict": "fail"}
+    save(recording, [x | accepted if x["type"] == "fault" else x for x in load(recording)])
+    done = cli("vectors", "--export", recording, "--finding", "builtin/accepts/remove-leaf")
+    twin, invalid = json.loads(done.stdout)
+    assert (invalid["twin"], invalid["failure"]) == (twin["id"], "remove-leaf")
+    assert (verify(twin), verify(invalid)) == (None, None)
+
+
+def test_post_quantum_vectors_export_and_verify(cli, tmp_path):
+    recording = record(cli, tmp_path, story(), "--rpc", "--handshake", "public", "--suite", "0x21")
+    vectors = json.loads(cli("vectors", "--export", recording).stdout)
+    assert [verify(vector) for vector in vectors if vector["cipher_suite"] == 0x21] == [None] * 3
+
+
+def test_the_tour_exports_under_a_vendors_number_and_says_what_it_stands_for(cli, tmp_path):
+    numbering = Profiles().known["mlspp"].numbering
+    exporter = Exporter(10**7)
+    exporter.add(next(recorded_tour(8, numbering)), numbering)
+    vector = next(exporter.vectors())
+    assert (vector["cipher_suite"], verify(vector)) == (8, None)
+    del vector["cipher_suite_parts"]
+    path = save(tmp_path / "v.json", [[vector]])
+    statuses = [cli("vectors", path, *x).returncode for x in ([], ["--profile", "mlspp"])]
+    assert statuses == [1, 0]
+    assert (
+        "Checked: the KeyPackage" in cli("decode", vector["key_package"], "--profile=mlspp").stdout
+    )
