@@ -110,7 +110,9 @@ class _Checker:
                 span = re.sub(r"\d+", lambda seconds: date(int(seconds[0])), violation.found)
                 violation.found = f"{span}, and it is now {date(self.known.now)}"
             if violation.rule is rules.LEAF_DEFAULTS:
-                violation.expected = "no extension type from 1 to 5, and no proposal type from 1 to 7"
+                violation.expected = (
+                    "no extension type from 1 to 5, and no proposal type from 1 to 7"
+                )
             self.result.broken.append(violation)
 
     def run(self, checks: Callable[[Environment], object], path: str, own_name: str = "") -> None:
