@@ -80,7 +80,7 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,  # what goes wrong in a task is sent back
-            start_new_session=True,  # the parent decides what Ctrl-C means
+            process_group=0,  # the parent decides what Ctrl-C means
         )
         assert self._process.stdin and self._process.stdout
         self._streams = self._process.stdout, self._process.stdin
