@@ -45,9 +45,9 @@ golden: $(VENV)/.runtime
 	$(RECORD)/planted-bug.jsonl -e 'Cab;Sa:1' --client builtin:nonzero-padding --suite 3 \
 		--handshake public; test $$? = 1
 
-# The embedded client with BouncyCastle. Needs a JDK and Maven.
+# The bundled scripts on BouncyCastle. Needs a JDK and Maven.
 interop: $(VENV)/.runtime $(BC)/Launcher.class
-	$(BIN)/mls-driver run interop/harness.json -o .build/interop.jsonl $(ARGS)
+	$(BIN)/mls-driver test interop/harness.json -o .build/interop.jsonl $(ARGS)
 
 # docs/performance.md has the rows and the options for ARGS.
 bench: $(VENV)/.runtime
