@@ -6,6 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from mls_driver.report.page import details
 from tests.recordings import (
     STORED_FAULTS,
     add,
@@ -254,6 +255,17 @@ def test_a_fault_cell_shows_the_defect_beside_its_valid_value(show, cli, tmp_pat
         expect(mark.locator("b")).to_have_text(field)
         expect(mark).to_be_visible()
     assert sent.text_content() != valid.text_content()
+
+
+def test_a_fault_whose_packet_had_no_room_shows_that_of_another_client(
+    show, cli, tmp_path, monkeypatch
+):
+    monkeypatch.setitem(details._BUDGETS, "evidence", 0)
+    clients = ("--client", "x=builtin", "--client", "y=builtin")
+    cli("faults", "--fault", "update-leaf-same-key", "--suite", 1, *clients, "-o", tmp_path / "t")
+    page = show(tmp_path / "t", at="case=update-leaf-same-key@y")
+    expect(page.locator(".evidence h3")).to_have_text(re.compile("The same fault.* on x"))
+    expect(page.locator(".evidence mark")).to_have_count(2)
 
 
 def trees(page):

@@ -7,8 +7,7 @@ matter most, and they get the room first.
 import base64
 import zlib
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator
 from itertools import chain, zip_longest
 from typing import Any
 
@@ -21,10 +20,16 @@ from mls_driver.transcript.recorded import RecordedRun, Shelf
 from mls_driver.transcript.records import FAILING, Record
 from mls_driver.transcript.writer import encode
 
-# Bytes of the page for each kind of detail
-_BUDGETS = {"evidence": 1536 << 10, "outline": 1024 << 10, "packets": 1024 << 10}
+# Bytes of the page for each kind of detail. `catalogue` is the evidence of one case of each fault.
+_BUDGETS = {
+    "evidence": 1024 << 10,
+    "catalogue": 1536 << 10,
+    "outline": 768 << 10,
+    "packets": 512 << 10,
+}
 _MAX_RUN = 128 << 10  # bytes of one run's packets, from its end backwards
 _ANY_RUN = 4 << 20  # bytes of packets that are kept even for a script's later passing runs
+_LEFT_OUT = -1  # in place of the number of a blob that there was no room for
 _OF_FAULT = ("packet", "twinPacket", "opened", "twinOpened", "difference")
 
 
@@ -44,6 +49,7 @@ class Details:
         self._places: dict[int, dict[str, tuple[int, int]]] = {}  # by the identity of the row
         self._chosen: dict[int, dict[str, int]] = {}
         self._scripts: set[tuple[str, str]] = set()
+        self._with_twin: dict[str, int] = {}  # for each fault, the identity of one of its rows
         self._kept = 0  # bytes of packets
 
     def watch_run(self, row: Record, recorded: RecordedRun) -> None:
@@ -57,6 +63,8 @@ class Details:
             self._keep(row, "evidence", {"candidates": found})
 
     def watch_fault(self, row: Record, record: Record) -> None:
+        if "twinPacket" in record:
+            self._with_twin.setdefault(row["fault"], id(row))
         if record.get("packet"):
             self._keep(row, "evidence", {key: record[key] for key in _OF_FAULT if key in record})
 
@@ -79,29 +87,26 @@ class Details:
         defects = [digest.cases[finding.id] for finding in digest.findings.ranked()]
         # A finding's first case is what a reader opens first, so it may exceed the budget.
         first = {id(cases[0]) for cases in defects[:500] if cases}
+        # One case of a fault can stand in for the others, so each that has a twin gets room.
+        samples = set(self._with_twin.values())
         for row in _by_importance(defects, digest):
             chosen = self._chosen.setdefault(id(row), {})
-            makers: dict[str, Callable[[Record], Any]] = {
-                "evidence": evidence.of_fault if "fault" in row else partial(_evidence, row),
-                "outline": lambda outline: outline,
-                "packets": _packets,
-            }
             for kind, place in self._places.pop(id(row), {}).items():
-                room = self._left[kind] > 0 or (id(row) in first and kind != "packets")
-                if not room and kind != "outline":  # an outline may be stored already
-                    chosen[kind] = -1
-                elif value := makers[kind](self._shelf.get(*place)):
-                    chosen[kind] = self._store(packed(value), kind, room)
+                budget = "catalogue" if id(row) in samples else kind
+                room = self._left[budget] > 0 or (id(row) in first and kind != "packets")
+                if not room and kind != "outline":  # an equal outline may be stored already
+                    chosen[kind] = _LEFT_OUT
+                elif value := _detail(kind, row, self._shelf.get(*place)):
+                    chosen[kind] = self._store(packed(value), budget, room)
 
-    def _store(self, blob: str, kind: str, room: bool) -> int:
+    def _store(self, blob: str, budget: str, room: bool) -> int:
         if blob not in self._numbers and room:
             self._numbers[blob] = len(self.blobs)
             self.blobs.append(blob)
-            self._left[kind] -= len(blob)
-        return self._numbers.get(blob, -1)
+            self._left[budget] -= len(blob)
+        return self._numbers.get(blob, _LEFT_OUT)
 
     def of(self, row: Record) -> dict[str, int]:
-        """-1 stands for a detail that there was no room for."""
         return self._chosen.get(id(row), {})
 
 
@@ -109,12 +114,11 @@ def _by_importance(defects: list[list[Record]], digest: Digest) -> Iterator[Reco
     """The first case of each finding, then the second of each, and so on, and then the rest."""
     untested = [digest.cases[reason.id][:1] for reason in digest.untested()]
     scripts = {(row["config"], row["script"]): row for row in reversed(digest.runs)}
-    faults = {row.get("defect", row["fault"]): row for row in reversed(digest.faults)}
     early, late = [cases[:8] for cases in defects], [cases[8:] for cases in defects]
     rows = chain(
         *zip_longest(*early),
         *untested,
-        *zip_longest(reversed(scripts.values()), reversed(faults.values())),
+        reversed(scripts.values()),
         *zip_longest(*late),
         digest.faults,
         digest.runs,
@@ -122,10 +126,13 @@ def _by_importance(defects: list[list[Record]], digest: Digest) -> Iterator[Reco
     return filter(None, rows)
 
 
-def _evidence(row: Record, material: Record) -> list[Record | None]:
-    """For the result, and then for each other problem of the run."""
+def _detail(kind: str, row: Record, material: Record) -> Any:
+    """What the page gets, made from what waited on disk."""
+    if kind == "outline":
+        return material
+    if kind == "packets":
+        steps = material["steps"]
+        return {step["index"]: list(map(shown, evidence.parts_of(step))) for step in steps}
+    if "fault" in row:
+        return evidence.of_fault(material)
     return list(map(evidence.of_run, parts(row), material["candidates"]))
-
-
-def _packets(material: Record) -> Record:
-    return {step["index"]: list(map(shown, evidence.parts_of(step))) for step in material["steps"]}

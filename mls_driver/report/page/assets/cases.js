@@ -1,5 +1,7 @@
 // One case in full: what happened, the packet at issue, and how to repeat it.
 
+const NO_ROOM = "The packet is left out, to keep the page small.";
+
 function ruleView({ rule, section }) {
   if (!rule) return null;
   const href = `https://www.rfc-editor.org/rfc/rfc9420#section-${section}`;
@@ -99,21 +101,25 @@ function runEvidence(part, { step, parts }) {
   ];
 }
 
-function faultEvidence({ pairs }) {
-  const views = pairs.map((pair, position) => pairView(pair, position === 0));
-  return [html("h3", {}, "What was sent"), views];
+/** Where a case's own packet had no room, the same fault to another client stands in for it. */
+async function drawFaultEvidence(node, fault) {
+  const hasPacket = (item) => (item.blobs.evidence ?? LEFT_OUT) !== LEFT_OUT;
+  if (fault.blobs.evidence === undefined) return;
+  const source = [fault, ...faults.filter((other) => other.fault === fault.fault)].find(hasPacket);
+  if (!source) return replace(node, note(NO_ROOM));
+  const { pairs } = await detailOf(source, "evidence");
+  replace(
+    node,
+    html("h3", {}, source === fault ? "What was sent" : `The same fault, ${settingOf(source)}`),
+    pairs.map((pair, position) => pairView(pair, position === 0)),
+  );
 }
 
-/** Fills `node` for the case's part at this position. A fault has one packet for all its parts. */
-async function drawEvidence(node, item, position) {
-  const evidence = await detailOf(item, "evidence");
-  if (item.blobs.evidence === LEFT_OUT) {
-    replace(node, note("The packet is left out, to keep the page small."));
-  } else if (isFault(item)) {
-    replace(node, evidence && faultEvidence(evidence));
-  } else if (evidence?.[position]) {
-    replace(node, runEvidence(partsOf(item)[position], evidence[position]));
-  }
+/** Fills `node` for the part of the run's result that is at this position. */
+async function drawRunEvidence(node, run, position) {
+  if (run.blobs.evidence === LEFT_OUT) return replace(node, note(NO_ROOM));
+  const evidence = (await detailOf(run, "evidence"))?.[position];
+  if (evidence) replace(node, runEvidence(partsOf(run)[position], evidence));
 }
 
 function findingLink(id, item) {
@@ -124,6 +130,7 @@ function findingLink(id, item) {
 
 /** Adds the case to `node`. What it shows of `finding`, if the reader came from one, goes first. */
 function drawCase(node, item, finding) {
+  const { fault, summary, expected } = item;
   const parts = partsOf(item);
   const first = positionOfFinding(item, finding?.id);
   const order = unique([first, ...parts.keys()]);
@@ -134,16 +141,17 @@ function drawCase(node, item, finding) {
     const evidence = html("div", { class: "evidence" });
     fill(node, {}, [
       position !== first && html("h3", { class: "also" }, "Also in this case"),
-      isFault(item) ? faultView({ ...item, ...part }) : resultView(part),
+      isFault(item) ? faultView({ fault, summary, expected, ...part }) : resultView(part),
       position === first &&
         facts([
           [finding ? "Also shows" : "Part of", links],
-          ["Rerun", commandView(item.rerun)],
+          ["Rerun", commandView(part.rerun ?? item.rerun)],
           ["Explain", commandView(item.explain)],
         ]),
       evidence,
     ]);
-    if (position === first || !isFault(item)) drawEvidence(evidence, item, position);
+    if (!isFault(item)) drawRunEvidence(evidence, item, position);
+    else if (position === 0) drawFaultEvidence(evidence, item);
   }
   if (isFault(item)) return;
   const steps = html("div", { class: "steps" });

@@ -1,7 +1,5 @@
 // The fault matrix: a column for each client, and a row for the faults that carry one defect.
 
-const faults = report.cases.filter(isFault);
-
 function faultCell(defect, label, items) {
   if (!items) return html("td", { class: "empty" });
   const [worst] = worstFirst(items);
@@ -18,7 +16,10 @@ function faultCell(defect, label, items) {
 }
 
 function faultLine([defect, items], labels) {
-  const first = items.find((item) => item.fault === defect) ?? items[0];
+  // The faults of a row may differ in their level, so it is the worst one that is described.
+  const [first] = worstFirst(items);
+  const others = unique(items.map(nameOf)).length - 1;
+  const more = others > 0 && html("span", { class: "quiet" }, ` and ${number(others)} like it`);
   const cells = groupBy(items, (item) => [item.client]);
   const demand = dotted(
     `expected: ${first.expected}`,
@@ -31,7 +32,8 @@ function faultLine([defect, items], labels) {
     html(
       "th",
       { scope: "row" },
-      defect,
+      first.fault,
+      more,
       html("small", {}, first.summary),
       html("small", {}, demand),
     ),

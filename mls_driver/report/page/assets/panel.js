@@ -24,7 +24,12 @@ function subjectOfPanel() {
   }
   const [defect, client] = [place.get("defect"), place.get("on")];
   const cell = faults.filter((fault) => defectOf(fault) === defect && fault.client === client);
-  if (cell.length) return { title: `${defect} on ${client}`, cases: worstFirst(cell) };
+  if (cell.length)
+    return {
+      title: `Faults with the defect ${defect}`,
+      about: `on ${client}`,
+      cases: worstFirst(cell),
+    };
   const item = casesByKey.get(place.get("case"));
   return item ? { title: nameOf(item), cases: [item] } : null;
 }

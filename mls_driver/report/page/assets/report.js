@@ -87,6 +87,9 @@ function settingOf(item) {
   return dotted(item.configuration, suite, item.handshake, who);
 }
 
+const faults = report.cases.filter(isFault);
+const runs = report.cases.filter((item) => !isFault(item));
+
 /** Each case by its key, which names it in the page's address. */
 const casesByKey = new Map();
 for (const item of report.cases) {

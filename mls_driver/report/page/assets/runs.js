@@ -1,7 +1,5 @@
 // The list of runs.
 
-const runs = report.cases.filter((item) => !isFault(item));
-
 function runLine(run) {
   const subject = run.verdict === "pass" ? null : (run.blame ?? run.client);
   const role = isFailing(run) && run.blame ? "at fault: " : "";
