@@ -8,6 +8,7 @@ runs a function there that names the rule.
 """
 
 import argparse
+import re
 import sys
 import time
 from collections import Counter, defaultdict
@@ -42,8 +43,48 @@ _PLACES = {
     "from_group_info": "group-info",
 }
 
-# Why no message can break a rule on a path. Each pattern is matched against "RULE RPC/PLACE".
-UNBREAKABLE: dict[str, str] = {}
+_OWN_COMMIT = "(ExternalJoin|CreateBranch|ReInitWelcome)"
+_REINIT = "(Handle)?ReInitCommit"
+# Why no fault breaks a rule on a path. The first pattern that matches "RULE PATH" has the reason.
+UNBREAKABLE = {
+    r"(after-reinit|removed-member|commit-first) .*": "it turns on the client's own state and not "
+    "on a message, so it is for the scripts",
+    r"x509-key .*": "a valid twin needs a client that trusts our certificate",
+    r"key-derivation .*": "it only names the cause of a key that another check has refused",
+    r"(length-minimal|length-prefix|syntax|trailing-bytes|optional-presence|proposal-type) .*": (
+        "the one parser has no switch, and other paths break the rule"
+    ),
+    r"(application-private|external-\S+|new-member-\S+|key-reuse|membership-tag|sender-leaf) "
+    r"(Protect|Commit|ReInitCommit|CreateBranch|ReInitWelcome|ExternalJoin|\w+Proposal)": (
+        "the function runs on what the client itself makes"
+    ),
+    r"(application-private|external-\S+|new-member-\S+|membership-tag|message-kind|sender-leaf)"
+    r" .*": "the kind of message, or an earlier check of its sender, keeps it from that line",
+    r"key-valid (\w+(/message)?|\w+/proposal)": "the key was checked when it entered the group",
+    r"leaf-lifetime \w+/(path|proposal)": "only the leaf of a KeyPackage has a lifetime",
+    r"group-grease \S+/(path|key-package)": "the rule is for a group's extensions, not a leaf's",
+    r"(credential-successor|update-key|remove-leaf|reinit-version|psk-nonce) \w+/proposal": (
+        "the request cannot hold such a proposal, or the client makes it from valid parts"
+    ),
+    rf"(?!epoch|key-reuse)\S+ {_REINIT}(/proposal(/key-package)?)?": "a ReInit stands alone and changes no leaf, so "
+    "another check refuses first",
+    r"key-reuse HandleReInitCommit/message|key-reuse ReInitCommit/message": "there is only one "
+    "proposal beside a ReInit",
+    r"(leaf-once|committer-update|reinit-alone|proposal-reference) Commit": "the client leaves "
+    "such proposals out",
+    r"reinit-alone HandleCommit": "a commit with a ReInit goes to HandleReInitCommit",
+    r"(branch-\S+|reinit-match|reinit-members|group-id-new) Handle\w+": "the rule is for the other "
+    "way of resuming a group",
+    r"welcome-one-resumption JoinGroup": "a new member holds no resumption PSK",
+    r"group-info-suite \S+": "a GroupInfo alone is what says which suite is in use",
+    r"tree-present NewMemberAddProposal/group-info": "a would-be member needs no tree",
+    r"protocol-version \S+": "the client checks it earlier in the same call",
+    r"parent-key-unique Commit": "most committers replace that parent, which makes the tree valid",
+    r"(extension-unique|group-extension|group-grease|leaf-required) CreateBranch": "many test "
+    "servers ignore the extensions of this request, which would look like acceptance",
+    rf"\S+ {_OWN_COMMIT}": "the client chooses that part of its commit itself, or has checked it "
+    "earlier in the same call",
+}
 
 
 class Mutant(NamedTuple):
@@ -167,7 +208,7 @@ def try_mutant(mutant: Mutant, trials: Sequence[Trial]) -> tuple[str, Result]:
 
 
 def reason(mutant: Mutant) -> str:
-    matching = (why for pattern, why in UNBREAKABLE.items() if fnmatchcase(str(mutant), pattern))
+    matching = (why for pattern, why in UNBREAKABLE.items() if re.fullmatch(pattern, str(mutant)))
     return next(matching, "")
 
 
@@ -196,8 +237,8 @@ def main() -> int:
     for fate, meaning in (
         ("caught", "fail the job"),
         ("strict", "fail it under --strict, as the RFC asks less than MUST on that path"),
-        ("masked", "still refuse the message, by another check or for want of a way on"),
-        ("unbreakable", "can get no message that breaks the rule on that path"),
+        ("masked", "still refuse: another check does, or there is no way on without this one"),
+        ("unbreakable", "get no message that breaks the rule on that path, for a listed reason"),
         ("missed", "are missed"),
     ):
         print(f"{counts[fate]:5} {meaning}")

@@ -16,6 +16,11 @@ HANDSHAKES = ("public", "private")
 _QUICK_SUITES, _QUICK_SHARE = (1, 2, 3), 16
 
 
+def _layer(fault: Fault) -> frozenset[str]:
+    """Damaged bytes meet another parser in each layer of a packet."""
+    return frozenset(fault.declared.changes if fault.defect.startswith("encoding") else ())
+
+
 @cache
 def _usual() -> frozenset[str]:
     """All of a main route's faults, and on any other route the first for each rule.
@@ -26,7 +31,7 @@ def _usual() -> frozenset[str]:
     for fault in FAULTS.values():
         if fault.via.main or not fault.situation:
             whole = fault.via.main or fault.via.own_code
-            check = fault.route, fault.rule, fault.level, fault.expected
+            check = fault.route, fault.rule, fault.level, fault.kind, _layer(fault)
             firsts.setdefault(fault if whole else check, fault)
             firsts.setdefault(fault.declared, fault)
     return frozenset(fault.id for fault in firsts.values())

@@ -318,11 +318,14 @@ class Message(Recipe):
     text: bytes = TEXT
     wire_format: WireFormat = PRIVATE
     place: Callable[[Forger], Forger] = lambda forger: forger
+    earlier: int = 0  # messages of Ana's that the client has read before
     overtaken: int = 0  # by this many later messages of Ana's, which the client reads first
     replay: bool = False  # the client has read this very message already
 
     def stage(self, forger: Forger, subject: Subject) -> Offer:
         self.admit(forger, subject)
+        for _ in range(self.earlier):
+            say(forger, subject, ANA)
         place, sender = self.place(forger), forger.member(self.by)
         signed = place.sign(sender, forger.key(self.by), self.text, self.edits, self.wire_format)
         packet = place.protect(signed, self.edits)

@@ -2,7 +2,7 @@
 
 from mls_driver.faults import items
 from mls_driver.faults.catalogue import routes as via
-from mls_driver.faults.catalogue.leaves import WITH_EXTENSION
+from mls_driver.faults.catalogue.leaves import WITH_EXTENSION, classical
 from mls_driver.faults.catalogue.proposals import WITH_REQUIRED
 from mls_driver.faults.edits import (
     UNKNOWN,
@@ -30,7 +30,7 @@ _MINIMAL = must("Section 2.1.2: a length with more bits than necessary MUST be r
 _PRESENCE = must("Section 2.1.1: a presence octet other than 0 or 1 MUST be rejected as malformed.")
 _UNREADABLE = must("A receiver that cannot read the requirements cannot check them.", "12.1.7")
 
-_PUBLIC = base(handshake="public")
+_PUBLIC, _PRIVATE = base(handshake="public"), base(handshake="private")
 _MEMBERS_SEND = (via.COMMIT, via.REINIT_COMMIT, via.PROPOSAL, via.COMMITTER, via.REINIT_COMMITTER)
 _EVERY_PACKET = (
     *_MEMBERS_SEND,
@@ -86,6 +86,16 @@ encoding("node-presence", rules.PRESENCE, 1, "the presence byte of a tree node i
          _PRESENCE, encoded_tree=alter("", _first_node_present_twice))
 encoding("tree-trailing-byte", rules.TRAILING_BYTES, (), "the tree has one byte more", via.INFOS,
          _TRAILING, fixed=True, encoded_tree=alter("", lengthen))
+for name, rule, check, text, change in (
+    ("long-length", rules.LENGTH_MINIMAL, 2, "a four-byte header", header(0b10, 4)),
+    ("length-prefix", rules.LENGTH_PREFIX, 3, "an eight-byte header", header(0b11, 8)),
+    ("truncated", rules.SYNTAX, (), "a header that claims a byte more", shorten),
+):
+    encoding(f"tree-{name}", rule, check, f"the tree has {text}", via.INFOS, fixed=True,
+             suites=classical, encoded_tree=alter("", change))
+    encoding(f"content-{name}", rule, check, f"inside the ciphertext, the signature has {text}",
+             (via.PROPOSAL, via.COMMITTER, via.MESSAGE), on=_PRIVATE, fixed=True,
+             private_content=misencode("signature", change))
 
 encoding("extensions-trailing-byte", rules.TRAILING_BYTES, (),
          "a new required_capabilities has one byte more", _EXTENSION_LISTS, _TRAILING,

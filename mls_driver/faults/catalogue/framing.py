@@ -7,7 +7,7 @@ from mls_driver.faults.catalogue import routes as via
 from mls_driver.faults.catalogue.situations import SIBLING_SEATS, order
 from mls_driver.faults.edits import alter, damages, flip, put, seat_of, signed_by
 from mls_driver.faults.fault import APPLICATION, SENDER_ONLY, Topic, base, may, must
-from mls_driver.faults.forger import BEN, BLANK, CAT, EVE, FAY, HAL, PRIVATE, PUBLIC, Forger
+from mls_driver.faults.forger import ANA, BEN, BLANK, CAT, EVE, FAY, HAL, PRIVATE, PUBLIC, Forger
 from mls_driver.faults.items import EXTERNAL, NEW_MEMBER_COMMIT, NEW_MEMBER_PROPOSAL, SIGNER
 from mls_driver.faults.recipes import Commit, last_epoch, next_epoch, other_group
 from mls_driver.mls import rules
@@ -150,6 +150,18 @@ signed("other-ratchet", rules.CONTENT, 12, "the key is from the sender's other r
 signed("others-ratchet", rules.CONTENT, 12, "the key is from another member's ratchet",
        (via.COMMIT, via.PROPOSAL, via.MESSAGE), on=_PRIVATE, fixed=True,
        ratchet=put("0", seat_of(EVE)))
+_AGAIN = put("", 0)
+signed("key-reused", rules.KEY_REUSE, 16, "the key is that of the sender's message before",
+       (via.MESSAGE,), on=base(earlier=1), fixed=True, generation=_AGAIN)
+for route, proposal in ((via.COMMIT, items.add()), (via.REINIT_COMMIT, items.reinit())):
+    signed("key-reused", rules.KEY_REUSE, 16, "the key is that of the sender's proposal", (route,),
+           on=base(handshake="private", proposals=[items.sent(proposal, ANA)]), fixed=True,
+           generation=_AGAIN)
+signed("proposals-share-key", rules.KEY_REUSE, 16, "two proposals are encrypted with one key",
+       (via.BY_VALUE, via.TO_COMMIT), fixed=True,
+       on=base(handshake="private",
+               proposals=[items.sent(items.add()), items.sent(items.add(HAL))]),
+       proposals=[items.sent(items.add()), items.sent(items.add(HAL), generation=_AGAIN)])
 signed("padding", rules.PADDING, 14, "the padding has a 1 among zeros", _SEALED, _PADDING,
        on=_PRIVATE, private_content=put("padding", bytes(20) + b"\1" + bytes(20)))
 for where, padding in (("first", b"\1" + bytes(40)), ("last", bytes(40) + b"\1")):

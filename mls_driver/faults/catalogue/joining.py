@@ -44,6 +44,7 @@ from mls_driver.faults.forger import (
 from mls_driver.faults.items import add, edited, psk, required, resumption
 from mls_driver.faults.recipes import Commit
 from mls_driver.mls import rules
+from mls_driver.mls.extensions import ExternalPub
 from mls_driver.mls.nodes import Extension, ParentNode
 from mls_driver.mls.registry import CredentialType, ResumptionPSKUsage
 from mls_driver.mls.resumption import BRANCH, REINIT
@@ -54,6 +55,7 @@ _VERIFY = must("Section 12.4.3: new members MUST verify the signature.")
 _WELCOME_ONLY = {via.BARE_INFOS: may("The RFC lists this step only for a Welcome.")}
 _IGNORE = must("Section 13.4: a client MUST ignore unknown GroupInfo extensions.")
 _SUPPORT = must("Section 13.4: a joiner MUST verify that it supports every group extension.")
+_REQUIRED = must("Section 7.3: each leaf MUST list the required capabilities.")
 _LAST_NODE = must("Section 12.4.3.3: the receiver MUST check that the last node is not blank.")
 _VERSION = must("Sections 10.1 and 11.1: a member's KeyPackage has the group's version.", "11.1")
 _CREATOR = may("The RFC has those who get the Welcome check this, and not its sender.")
@@ -64,10 +66,13 @@ def _sent_nodes(change: Edit) -> Edit:
     return lambda data, forger: encode_nodes(change(decode_nodes(data), forger))
 
 
-def _all_list(field: str, value: int) -> Edit:
-    """Has the members, but not the joiner, list a capability."""
-    listing = append(f"capabilities.{field}", value)
-    return edit.chain(*(edit.leaf(who, leaf_node=listing) for who in MEMBERS))
+def external_pub(change: Edit) -> Edit:
+    """Edits the key in a GroupInfo's last extension."""
+
+    def apply(data: bytes, forger: Forger) -> bytes:
+        return ExternalPub(change(ExternalPub.decode(data).external_pub, forger)).wire
+
+    return edit.at("extensions.-1.extension_data", apply)
 
 
 def _stray_parent(forger: Forger) -> ParentNode:
@@ -90,7 +95,13 @@ _TWO_UNMERGED = base(**_UNMERGED.changes, proposals=[add(GUS)])
 _WITH_BLANKS = base(seats=SPARSE_SEATS, path=False)
 _BESIDE = base(external_tree=True, path=False, situations={"external-tree"})
 _WITH_TREE_FIELD = (*via.WELCOMES, via.GROUP_INFO, via.SIGNER_INFO)
-_ODD_LISTED = _all_list("extensions", ODD.extension_type)
+_REQUIRING_ODD = required(extension_types=(ODD.extension_type,))
+_LISTING = append("capabilities.extensions", ODD.extension_type)
+_LISTED = edit.chain(*(edit.leaf(who, leaf_node=_LISTING) for who in MEMBERS))
+_ONLY_MEMBERS_LIST = base(applied_tree=_LISTED, leaf_node=_LISTING)
+# Where the client is not in the tree, Fay has its leaf.
+_WITHOUT_FAY = edit.chain(_LISTED, node(leaf_of(CLIENT), put("", None)))
+_ALL_LIST = base(applied_tree=_WITHOUT_FAY, leaf_node=_LISTING)
 
 WELCOMES, INFOS, TREES = Topic("welcome"), Topic("group-info"), Topic("tree")
 REINITS, BRANCHES = Topic("reinit"), Topic("branch")
@@ -147,6 +158,9 @@ valid("other-entries", rules.WELCOME_ENTRY, 86, "the joiner's entry comes after 
 encoding, signed, valid = INFOS.encoding, INFOS.signed, INFOS.valid
 signed("no-external-pub", rules.EXTERNAL_PUB, (), "there is no external_pub", (via.GROUP_INFO,),
        fixed=True, group_info=alter("extensions", shorten))
+signed("external-pub-malformed", rules.KEY_VALID, 42, "external_pub lacks its last byte",
+       (via.GROUP_INFO,), must("The joiner has to encrypt to this key.", "8.3"), fixed=True,
+       every_suite=True, group_info=external_pub(alter("", shorten)))
 signed("signature", rules.INFO_SIGNATURE, 91, "the signature has one bit flipped", via.INFOS,
        _VERIFY, every_suite=True, signed_group_info=alter("signature", flip))
 encoding("signature-empty", rules.INFO_SIGNATURE, 91, "the signature is empty",
@@ -179,16 +193,18 @@ signed("context-extension-twice", rules.EXTENSION_UNIQUE, 4, "a group extension 
        group_extensions=lambda _: (required(),) * 2)
 signed("grease-extension", rules.GROUP_GREASE, 115, "the group has a GREASE extension", via.INFOS,
        _SUPPORT, fixed=True, next_context=append("extensions", Extension(GREASE, b"")))
-signed("unsupported-extension", rules.GROUP_EXTENSION, 97,
-       "the group has an extension that only the joiner does not support", via.WELCOMES, _SUPPORT,
-       on=base(applied_tree=_ODD_LISTED), fixed=True, next_context=append("extensions", ODD))
-signed("unsupported-extension", rules.GROUP_EXTENSION, 97,
-       "the group has an extension that only the joiner does not support", (via.GROUP_INFO,),
-       _SUPPORT, fixed=True, next_context=append("extensions", ODD),
-       on=base(applied_tree=edit.chain(_ODD_LISTED, node(leaf_of(CLIENT), put("", None)))))
+for name, rule, check, text, extension, grade in (
+    ("unsupported-extension", rules.GROUP_EXTENSION, 97, "has", ODD, _SUPPORT),
+    ("required-of-joiner", rules.LEAF_REQUIRED, 24, "requires", _REQUIRING_ODD, _REQUIRED),
+):
+    for routes, twin in ((via.WELCOMES, _ONLY_MEMBERS_LIST), ((via.GROUP_INFO,), _ALL_LIST)):
+        signed(name, rule, check, f"the group {text} an extension that only the joiner lacks",
+               routes, grade, on=twin, fixed=True, next_context=append("extensions", extension))
+signed("members-lack-extension", rules.GROUP_EXTENSION, 97, "no member supports a group extension",
+       via.BARE_INFOS[1:], fixed=True, next_context=append("extensions", ODD))
 _REQUIRING = base(group_extensions=lambda _: (required(),))
 signed("required-unmet", rules.LEAF_REQUIRED, (24, 101), "the members lack a required capability",
-       via.INFOS, must("Section 7.3: each leaf of the tree MUST list the required capabilities."),
+       via.INFOS, _REQUIRED,
        on=_REQUIRING, fixed=True,
        next_context=put("extensions.0", required(credential_types=(CredentialType.X509,))))
 

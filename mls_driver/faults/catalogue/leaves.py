@@ -63,7 +63,7 @@ _EACH_PLACE = (
 _WELCOMED = (*via.ADDS_TO_COMMIT, via.KEY_PACKAGE, via.OWN_ADD, *via.RESUMED_ADDS)
 
 
-def _classical(suite: CipherSuite) -> bool:
+def classical(suite: CipherSuite) -> bool:
     return not suite.post_quantum
 
 
@@ -163,7 +163,7 @@ signed("leaf-required", rules.LEAF_REQUIRED, 24, "the leaf lacks a capability th
        on=base(optional=True, group_extensions=items.requiring_optional), leaf_node=unlisting)
 signed("leaf-x509", rules.LEAF_CREDENTIALS, 25,
        "the leaf has an X.509 credential, which the members do not support",
-       (*via.ADDS_TO_GROUP, via.JOINER_LEAF), _STEPS, suites=_classical,
+       (*via.ADDS_TO_GROUP, via.JOINER_LEAF), _STEPS, suites=classical,
        leaf_node=_credential(CredentialType.X509, certified))
 signed("leaf-grease-credential", rules.LEAF_CREDENTIALS, (25, 115),
        "the leaf has a GREASE credential type", (via.ADD, *via.RESUMED_ADDS, *via.TREE_LEAVES),
@@ -200,10 +200,15 @@ signed("leaf-same-key", rules.UPDATE_KEY, 34, "the leaf keeps its encryption key
 signed("leaf-malformed-key", rules.KEY_VALID, 42, "the leaf's encryption key lacks its last byte",
        (*via.PACKAGES, *via.MEMBER_PATHS, via.JOINER_LEAF, *via.TREE_LEAVES), SENDER_ONLY,
        fixed=True, every_suite=True, leaf_node=alter("encryption_key", shorten))
+signed("leaf-malformed-signature-key", rules.KEY_VALID, 42,
+       "the leaf's signature key lacks its last byte",
+       (via.ADD, via.KEY_PACKAGE, *via.UPDATES, via.PATH, via.JOINER_LEAF, *via.TREE_LEAVES[::3]),
+       _STEPS._replace(section="7.3"), fixed=True, every_suite=True,
+       leaf_node=alter("signature_key", shorten))
 signed("leaf-unusable-key", rules.KEY_VALID, 42,
        "the leaf's encryption key is of small order, or not on the curve",
        (via.ADD, via.KEY_PACKAGE, via.PATH, via.TREE_LEAVES[0]), SENDER_ONLY, fixed=True,
-       every_suite=True, suites=_classical, leaf_node=at("encryption_key", unusable))
+       every_suite=True, suites=classical, leaf_node=at("encryption_key", unusable))
 valid("leaf-new-signature-key", rules.SUCCESSOR, 6, "the leaf has a new signature key",
       (via.UPDATE, via.PATH), APPLICATION, fixed=True, signature_key=signing_as(HAL))
 
@@ -267,7 +272,7 @@ signed("init-key-malformed", rules.KEY_VALID, 42, "the init key lacks its last b
        every_suite=True, key_package=alter("init_key", shorten))
 signed("init-key-unusable", rules.KEY_VALID, 42, "the init key is of small order, or not on the "
        "curve", _EACH_PLACE[:2], SENDER_ONLY, but={_WELCOMED: MUST_ENCRYPT}, fixed=True,
-       every_suite=True, suites=_classical, key_package=at("init_key", unusable))
+       every_suite=True, suites=classical, key_package=at("init_key", unusable))
 _LISTED = append("capabilities.extensions", UNKNOWN)
 _WITH_OWN = valid("unknown-extension", rules.UNKNOWN_IGNORED, 113,
                   "the KeyPackage carries an unknown extension, and lists it", _EACH_PLACE[:2],

@@ -3,6 +3,7 @@
 from typing import Any
 
 from mls_driver.faults.catalogue import routes as via
+from mls_driver.faults.catalogue.joining import external_pub
 from mls_driver.faults.catalogue.leaves import MUST_ENCRYPT
 from mls_driver.faults.catalogue.paths import clients_ciphertext
 from mls_driver.faults.edits import alter, at, flip, lengthen, shorten, unusable
@@ -10,7 +11,6 @@ from mls_driver.faults.fault import SENDER_ONLY, Topic, may, must
 from mls_driver.faults.forger import Edit, Forger
 from mls_driver.faults.items import edited, external_init
 from mls_driver.mls import rules
-from mls_driver.mls.extensions import ExternalPub
 from mls_driver.mls.kems import HybridKem
 from mls_driver.mls.keys import NistCurve
 from mls_driver.mls.suites import CipherSuite
@@ -60,13 +60,6 @@ def _first_byte(data: bytes, _: Forger) -> bytes:
     return flip(data[:1]) + data[1:]
 
 
-def _external_pub(edit: Edit) -> Edit:
-    def apply(data: bytes, forger: Forger) -> bytes:
-        return ExternalPub(edit(ExternalPub.decode(data).external_pub, forger)).wire
-
-    return at("extensions.-1.extension_data", apply)
-
-
 TOPIC = Topic("pq")
 signed = TOPIC.signed
 
@@ -89,7 +82,7 @@ for name, text, edit, suites, grade in (
     signed(f"pq-node-key-{name}", rules.KEY_VALID, 42, f"a node's key {text}", (via.PATH,),
            SENDER_ONLY, path_parents=at("1.encryption_key", edit), **options)
     signed(f"pq-external-pub-{name}", rules.KEY_VALID, (), f"external_pub {text}",
-           (via.GROUP_INFO,), grade, group_info=_external_pub(edit), **options)
+           (via.GROUP_INFO,), grade, group_info=external_pub(edit), **options)
 
 for name, text, edit, suites in (
     ("short", "lacks its last byte", alter("", shorten), _ml_kem),
