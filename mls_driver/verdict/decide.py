@@ -279,8 +279,8 @@ def _held_to_abilities(item: seen.Refused, facts: Facts) -> Result:
             _may_refuse(item, LEEWAY[lacked.ability], *_named(lacked)), question=question
         )
     start, shown = f"{actor} refused {item.subject}", ""
-    if _is_asked_for(obligation.demands):
-        shown = ", though it takes a case that is no less demanding"
+    if classes := [_named(d)[0] for d in obligation.demands if d.ability not in INCIDENTAL]:
+        shown = f" (it takes other cases of {classes[0]} that are no less demanding)"
     if obligation.duty is Duty.ACCEPT:
         message = f"{start}, which is valid{shown}: {item.said}"
         return Result("fail", message, item, Violation(REFUSAL), actor, question=question)

@@ -264,6 +264,11 @@ def as_private(data):
     return wrap(PrivateMessage(clear.group_id, clear.epoch, clear.content_type, b"", b"x", b"y"))
 
 
+def stale_group_info(service, rpc, request):
+    if rpc == "GroupInfo":
+        return service.memory.setdefault(request.state_id, service.usual(rpc, request))
+
+
 def replaying(service, rpc, request):
     if rpc == "Unprotect":
         key = (request.state_id, request.ciphertext)
@@ -314,6 +319,7 @@ BROKEN = {
         ("fail", "external-public"),
         replying("ExternalJoin", commit=as_private),
     ),
+    "stale-group-info": Change("info_twice", ("fail", "group-info-state"), stale_group_info),
     "empty-export": Change(
         "basic/export", ("fail", "reply"), replying("Export", exported_secret=lambda _: b"")
     ),

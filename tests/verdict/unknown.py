@@ -13,11 +13,13 @@ from tests.verdict.servers import Changed
 GROUP = {"action": "createGroup", "actor": "a", "members": ["b"]}
 SEND = {"action": "protect", "actor": "a", "plaintext": "once"}
 READ = {"action": "unprotect", "actor": "b", "ciphertext": 1}
+INFO = {"action": "groupInfo", "actor": "a"}
 OWN_SCRIPTS = {
     "refused_then_commit": [
         *(GROUP, SEND, READ, READ | {"expect": "refuse"}),
         {"action": "fullCommit", "actor": "b", "members": ["a"]},
     ],
+    "info_twice": [GROUP, INFO, {"action": "fullCommit", "actor": "a", "members": ["b"]}, INFO],
     "send_while_pending": [GROUP, {"action": "commit", "actor": "a"}, SEND],
 }
 
