@@ -21,11 +21,12 @@ from mls_driver.job import sampling
 from mls_driver.job.clients import ClientSetup
 from mls_driver.job.perform import Outcome, RunTask
 from mls_driver.job.runs import RunItem
-from mls_driver.job.task import Attempt
+from mls_driver.job.task import Attempt, own_defect
 from mls_driver.job.trials import TRIAL_COST, FaultItem, SampledScope
 from mls_driver.job.work import Item, Work
 from mls_driver.job.workload import Workload
 from mls_driver.run.case import Options, Run
+from mls_driver.run.interpreter import run_record
 from mls_driver.run.plan import Handshake, Job, Plan, Planned, check_suites
 from mls_driver.run.selection import Selection
 from mls_driver.script.model import Script
@@ -110,11 +111,23 @@ class WalkItem(Item):
 
         player = copy(self.player)  # shares what has been shrunk
         player.try_run = try_run
-        outcomes = player.play(self.walk, self.number, self.suite, self.client, self.partner)
+        outcomes: list[Outcome] = []
+        try:
+            outcomes += player.play(self.walk, self.number, self.suite, self.client, self.partner)
+        except Exception as error:
+            outcomes.append(self._broken(own_defect(error)))
         return [
             _renumbered(outcome, self.number + place * self.stride)
             for place, outcome in enumerate(outcomes)
         ]
+
+    def _broken(self, result: Record) -> Outcome:
+        walk = self.walk
+        script = walk.script()
+        cast = walk.cast(self.client, self.partner)
+        actors = {actor: cast[actor] for actor in script.actors}
+        run = run_record(Run(self.number, script, self.suite, walk.handshake, actors))
+        return Outcome(run, Spool(), {"type": "result", "run": self.number, **result})
 
 
 def _renumbered(outcome: Outcome, number: int) -> Outcome:

@@ -7,6 +7,8 @@ import threading
 import pytest
 
 from mls_driver import InputError, run_conformance, run_script, run_scripts
+from mls_driver.explore.play import Player
+from mls_driver.faults.trial import Bench
 from tests.driving import ROOT, group, records, unruly, wait_until
 
 
@@ -70,3 +72,16 @@ def test_the_examples_in_the_manual_pass():
     names = {}
     exec(examples[0], names)
     names["test_a_removed_member_reads_nothing"]()
+
+
+@pytest.mark.parametrize(("owner", "method"), [(Bench, "run"), (Player, "play")])
+def test_a_defect_of_the_driver_is_an_error_of_one_case_and_accuses_nobody(
+    monkeypatch, owner, method
+):
+    monkeypatch.setattr(owner, method, lambda *arguments: 1 / 0)
+    cases = ["hello", "tour/sizes-1a", "faults/message-padding"]
+    job = run_conformance(clients={"x": "builtin"}, scripts=cases, suites=[1], jobs=1)
+    assert [(finding.id, finding.blame) for finding in job.findings] == [
+        ("mls-driver/defect", None)
+    ]
+    assert job.counts["pass"] > job.counts["error"] == 1
