@@ -114,7 +114,7 @@ class Derivation:
 
     def given(self, name: str, reason: str) -> None:
         """The client has this value right, without having had to derive it here."""
-        if self[name] is not None:
+        if self[name] is not None and name not in self.wrong:
             self.right[name] = reason
 
     def witness(self, name: str, witness: Witness) -> None:
@@ -124,11 +124,14 @@ class Derivation:
             self.wrong.setdefault(name, witness)
             self.right.pop(name, None)
             return
-        pending = [name] if witness.proves else []
+        # A value that is wrong in one packet and right in another still had the right inputs.
+        pending, seen = [name] if witness.proves else [], set()
         while pending:
             value = self.values[pending.pop()]
-            if value.name not in self.right and value.name not in self.wrong:
-                self.right[value.name] = witness.source
+            if value.name not in seen:
+                seen.add(value.name)
+                if value.name not in self.wrong:
+                    self.right.setdefault(value.name, witness.source)
                 pending += () if value.lossy else value.inputs
 
     def narrow(self, thorough: bool = False) -> Narrowing | None:
