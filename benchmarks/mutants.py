@@ -66,8 +66,8 @@ UNBREAKABLE = {
     r"(credential-successor|update-key|remove-leaf|reinit-version|psk-nonce) \w+/proposal": (
         "the request cannot hold such a proposal, or the client makes it from valid parts"
     ),
-    rf"(?!epoch|key-reuse)\S+ {_REINIT}(/proposal(/key-package)?)?": "a ReInit stands alone and changes no leaf, so "
-    "another check refuses first",
+    rf"(?!epoch|key-reuse)\S+ {_REINIT}(/proposal(/key-package)?)?": "a ReInit stands alone and "
+    "changes no leaf, so another check refuses first",
     r"key-reuse HandleReInitCommit/message|key-reuse ReInitCommit/message": "there is only one "
     "proposal beside a ReInit",
     r"(leaf-once|committer-update|reinit-alone|proposal-reference) Commit": "the client leaves "

@@ -21,6 +21,7 @@ BENCHES = {}
 ALSO = {
     "add-copies": ["signature-key-unique", "leaf-key-unique"],
     "add-leaf-members-signature-key": ["signature-key-unique"],
+    "add-leaf-malformed-signature-key": ["leaf-signature", "key-package-signature"],
     "add-leaf-no-basic": ["leaf-credentials"],
     "add-member": ["signature-key-unique"],
     "add-twice": ["signature-key-unique"],

@@ -197,9 +197,9 @@ for name, rule, check, text, extension, grade in (
     ("unsupported-extension", rules.GROUP_EXTENSION, 97, "has", ODD, _SUPPORT),
     ("required-of-joiner", rules.LEAF_REQUIRED, 24, "requires", _REQUIRING_ODD, _REQUIRED),
 ):
-    for routes, twin in ((via.WELCOMES, _ONLY_MEMBERS_LIST), ((via.GROUP_INFO,), _ALL_LIST)):
+    for group, twin in ((via.WELCOMES, _ONLY_MEMBERS_LIST), ((via.GROUP_INFO,), _ALL_LIST)):
         signed(name, rule, check, f"the group {text} an extension that only the joiner lacks",
-               routes, grade, on=twin, fixed=True, next_context=append("extensions", extension))
+               group, grade, on=twin, fixed=True, next_context=append("extensions", extension))
 signed("members-lack-extension", rules.GROUP_EXTENSION, 97, "no member supports a group extension",
        via.BARE_INFOS[1:], fixed=True, next_context=append("extensions", ODD))
 _REQUIRING = base(group_extensions=lambda _: (required(),))
@@ -269,15 +269,13 @@ signed("tree-unmerged-skips", rules.UNMERGED_BETWEEN, 103,
        "the root lists an unmerged leaf that a node in between does not", via.INFOS, _STEPS,
        on=base(history=[Commit(), Commit(by=EVE)], path=False), but=_WELCOME_ONLY, fixed=True,
        history=[Commit(), _committed(EVE, ROOT, "unmerged_leaves", (BEN,))])
-for name, text, change in (("unsorted", "are in decreasing order", lambda leaves: leaves[::-1]),
-                           ("repeated", "have one leaf twice",
-                            lambda leaves: leaves + leaves[-1:])):
-    for routes, twin in ((via.FRESH_INFOS, _TWO_UNMERGED), (via.WELCOMES[1:], _UNMERGED)):
-        if name == "repeated" or twin is _TWO_UNMERGED:  # a resumed group has no outsider to add
-            signed(f"tree-unmerged-{name}", rules.UNMERGED_SORTED, 104,
-                   f"the unmerged leaves {text}",
-                   routes, SENDER_ONLY, on=twin, fixed=True,
-                   applied_tree=node(root, alter("unmerged_leaves", change)))
+# A resumed group has no outsider to add, so only its joiner is unmerged.
+signed("tree-unmerged-unsorted", rules.UNMERGED_SORTED, 104, "the unmerged leaves are reversed",
+       via.FRESH_INFOS, SENDER_ONLY, on=_TWO_UNMERGED, fixed=True,
+       applied_tree=node(root, alter("unmerged_leaves", lambda leaves: leaves[::-1])))
+signed("tree-unmerged-repeated", rules.UNMERGED_SORTED, 104, "an unmerged leaf is listed twice",
+       via.INFOS, SENDER_ONLY, on=_UNMERGED, fixed=True,
+       applied_tree=node(root, alter("unmerged_leaves", lambda leaves: leaves * 2)))
 signed("tree-parent-shared-key", rules.PARENT_KEY_UNIQUE, 105,
        "a parent with an unmerged leaf has a member's key", via.INFOS, _STEPS, on=_UNMERGED,
        but=_WELCOME_ONLY, history=[_committed(ANA, ROOT, "encryption_key", key_of(CAT))])

@@ -9,6 +9,7 @@ from mls_driver.faults.catalogue.situations import SIBLING_SEATS
 from mls_driver.faults.edits import alter, at, flip, key_of, lengthen, put, shorten
 from mls_driver.faults.fault import SENDER_ONLY, Topic, base, may, must
 from mls_driver.faults.forger import ANA, CAT, CLIENT, FAY, ROOT, Edit, Forger
+from mls_driver.faults.items import Item
 from mls_driver.mls import rules, tree_math
 from mls_driver.mls.messages import UpdatePath
 from mls_driver.mls.nodes import ParentNode
@@ -78,15 +79,16 @@ TOPIC = Topic("path")
 signed = TOPIC.signed
 
 # fmt: off
-for name, proposals in (("empty", []), ("remove", [items.remove(CAT)]),
-                        ("update", [items.sent(items.update())])):
-    signed(f"missing-{name}", rules.PATH_REQUIRED, 75,
-           f"there is none, though it is a commit of {'one ' + name if proposals else 'nothing'}",
-           (via.PATH,), _NEEDS_PATH, on=base(proposals=proposals), fixed=True, use_path=_NO_PATH)
-for name, proposals in (("remove-by-reference", [items.sent(items.remove(CAT))]),
-                        ("remove-after-add", [items.add(), items.remove(CAT)]),
-                        ("update-before-psk", [items.sent(items.update()), items.psk()])):
-    signed(f"missing-{name}", rules.PATH_REQUIRED, 75, f"there is none, with a {name}", (via.PATH,),
+_NEEDING_A_PATH: dict[str, tuple[str, list[Item]]] = {
+    "empty": ("no proposals", []),
+    "remove": ("a Remove", [items.remove(CAT)]),
+    "update": ("an Update", [items.sent(items.update())]),
+    "remove-by-reference": ("a Remove by reference", [items.sent(items.remove(CAT))]),
+    "remove-after-add": ("an Add and then a Remove", [items.add(), items.remove(CAT)]),
+    "update-before-psk": ("an Update and then a PSK", [items.sent(items.update()), items.psk()]),
+}
+for name, (text, proposals) in _NEEDING_A_PATH.items():
+    signed(f"missing-{name}", rules.PATH_REQUIRED, 75, f"there is none, with {text}", (via.PATH,),
            _NEEDS_PATH, on=base(proposals=proposals), fixed=True, use_path=_NO_PATH)
 signed("missing-extensions", rules.PATH_REQUIRED, 75, "there is none, with new group extensions",
        (via.PATH,), may("Section 12.4 requires a path here, and the steps of 12.4.2 do not."),

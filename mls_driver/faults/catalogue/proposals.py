@@ -156,7 +156,7 @@ signed("reinit-grease", rules.GROUP_GREASE, 115, "it has a GREASE extension", vi
        _SUPPORT, item=reinit(Extension(GREASE, b"")))
 for name, listed in (("with-add", [sent(reinit()), add()]), ("after-psk", [psk(), sent(reinit())]),
                      ("twice", [sent(reinit()), sent(reinit(), EVE)])):
-    signed(f"reinit-{name}", rules.REINIT_ALONE, 60, f"a ReInit is not alone ({name})", _AS_SENT,
+    signed(f"reinit-{name}", rules.REINIT_ALONE, 60, "a ReInit is not the only proposal", _AS_SENT,
            _LIST, on=base(proposals=[sent(reinit())]), fixed=True, proposals=listed)
 
 # Group extensions
