@@ -1,15 +1,16 @@
 """Walks through trees of up to 16 leaves that meet every class in `situations`.
 
-The search for short ones takes a minute, so its result is kept in large.json.
+The search for short ones takes minutes, so its result is kept in large.json.
 `python -m mls_driver.explore.large` writes that file again.
 """
 
 import json
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from random import Random
 
-from mls_driver.explore.shape import Shape, Transition, copath
+from mls_driver.explore.shape import Shape, Transition, apply, copath
 from mls_driver.explore.situations import History, Situation, situations
 from mls_driver.mls import tree_math
 
@@ -105,6 +106,56 @@ def search(random: Random) -> list[list[Transition]]:
     return walks
 
 
-if __name__ == "__main__":
-    lines = (",\n".join(f"  {json.dumps(item)}" for item in walk) for walk in search(Random(1)))
+def _fitted(walk: list[Transition]) -> tuple[list[Transition], int]:
+    """What can be done of each commit once an earlier one has changed, and the calls it takes."""
+    shape, fitted, calls = Shape(), [], 0
+    for committer, removes, updates, adds, path in walk:
+        members = shape.members
+        if committer is None:
+            if not set(removes) < set(members) or len(members) - len(removes) == LEAVES:
+                continue
+        elif committer not in members:
+            continue
+        removes = tuple(leaf for leaf in removes if leaf in members)
+        updates = tuple(leaf for leaf in updates if leaf in members)
+        adds = min(adds, LEAVES - len(members) + len(removes))
+        fitted.append(Transition(committer, removes, updates, adds, path or not adds))
+        calls += len(members) - len(removes) + len(updates) + 3 * adds + 1
+        shape = apply(shape, fitted[-1]).after
+    return fitted, calls
+
+
+def _cheaper(walk: list[Transition]) -> Iterator[list[Transition]]:
+    for count in (12, 8, 5, 3, 2, 1):
+        for place in range(len(walk)):
+            yield walk[:place] + walk[place + count :]
+    for place, commit in enumerate(walk):
+        for plainer in (commit._replace(updates=()), commit._replace(adds=commit.adds // 2)):
+            yield [*walk[:place], plainer, *walk[place + 1 :]]
+
+
+def pruned(walks: list[list[Transition]]) -> list[list[Transition]]:
+    """Without whatever only meets classes that are met elsewhere."""
+    walks = list(walks)
+    for number in reversed(range(len(walks))):
+        others = {item for walk in walks[:number] + walks[number + 1 :] for item in met(walk)}
+        needed = met(walks[number]).keys() - others
+        while True:
+            _, limit = _fitted(walks[number])
+            options = (
+                walk for walk, calls in map(_fitted, _cheaper(walks[number])) if calls < limit
+            )
+            better = next((walk for walk in options if needed <= met(walk).keys()), None)
+            if better is None:
+                break
+            walks[number] = better
+    return [walk for walk in walks if walk]
+
+
+def save(walks: list[list[Transition]]) -> None:
+    lines = (",\n".join(f"  {json.dumps(item)}" for item in walk) for walk in walks)
     PLAN.write_text("[[\n" + "\n], [\n".join(lines) + "\n]]\n", "utf-8")
+
+
+if __name__ == "__main__":
+    save(pruned(search(Random(1))))

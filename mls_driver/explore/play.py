@@ -79,29 +79,35 @@ class _Failure:
         return bool(self.part.get("said")) and outcome.result.get("said") == self.part["said"]
 
 
-class Player(Generic[T]):
-    """`try_run(run, reruns)` performs a run, with or without the reruns that settle its blame.
-
-    One player serves a whole job, on any number of threads. It shrinks each cause once, and the
+class Player:
+    """One player serves a whole job, on any number of threads. It shrinks each cause once, and the
     partner drops a choice once a client has been blamed for refusing it.
     """
 
-    def __init__(self, try_run: Callable[[Run, bool], T]) -> None:
-        self.try_run = try_run
+    def __init__(self) -> None:
         self._shrunk: set[tuple[str, str]] = set()
         self._refused: set[tuple[str, str]] = set()  # a client, and a choice of its partner
         self._lock = threading.Lock()
 
-    def play(self, walk: Walk, number: int, suite: int, client: str, partner: str) -> Iterator[T]:
+    def play(
+        self,
+        walk: Walk,
+        number: int,
+        suite: int,
+        client: str,
+        partner: str,
+        try_run: Callable[[Run, bool], T],
+    ) -> Iterator[T]:
         """The runs that belong in the transcript. They show each cause once.
 
         They are named WALK for the first stretch, WALK@7 for what went wrong at move 7, and WALK+8
-        for the stretch that goes on from move 8.
+        for the stretch that goes on from move 8. `try_run(run, reruns)` performs a run, with or
+        without the reruns that settle its blame.
         """
         with self._lock:
             choices = frozenset(c for c in walk.choices if (client, c) not in self._refused)
         walk = replace(walk, choices=choices)
-        return _Progress(self, walk, number, suite, client, partner).outcomes()
+        return _Progress(self, walk, number, suite, client, partner, try_run).outcomes()
 
     def drop(self, client: str, choices: Choices) -> None:
         with self._lock:
@@ -118,12 +124,13 @@ class Player(Generic[T]):
 class _Progress(Generic[T]):
     """One client's way through one walk."""
 
-    player: Player[T]
+    player: Player
     walk: Walk
     number: int
     suite: int
     client: str
     partner: str
+    try_run: Callable[[Run, bool], T]
     spent: int = 0  # steps
     shown: set[tuple[str, str]] = field(default_factory=set)  # the symptoms recorded so far
     working: set[Feature] = field(default_factory=set)  # in the moves that the client got through
@@ -178,7 +185,7 @@ class _Progress(Generic[T]):
         script, cast = inline_script(name, steps), self.walk.cast(self.client, self.partner)
         actors = {actor: cast[actor] for actor in script.actors}
         run = Run(self.number, script, self.suite, self.walk.handshake, actors, choices)
-        return self.player.try_run(run, reruns)
+        return self.try_run(run, reruns)
 
     def _cut_short(self, outcome: T, left: int) -> T:
         if left:

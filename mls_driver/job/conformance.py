@@ -1,7 +1,6 @@
 """The work of `test`: scripts, the tour and the faults, against each client with a partner."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from copy import copy
 from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
@@ -96,7 +95,7 @@ class WalkItem(Item):
     client: str
     partner: str
     options: Options
-    player: Player[Outcome]
+    player: Player
     baseline: Path | None
     number: int = 0
     stride: int = 0  # between the numbers of its runs, which no other item's runs may have
@@ -109,11 +108,11 @@ class WalkItem(Item):
         def try_run(run: Run, reruns: bool) -> Outcome:
             return attempt(RunTask(run, replace(self.options, reruns=reruns)))
 
-        player = copy(self.player)  # shares what has been shrunk
-        player.try_run = try_run
         outcomes: list[Outcome] = []
         try:
-            outcomes += player.play(self.walk, self.number, self.suite, self.client, self.partner)
+            outcomes += self.player.play(
+                self.walk, self.number, self.suite, self.client, self.partner, try_run
+            )
         except Exception as error:
             outcomes.append(self._broken(own_defect(error)))
         return [
@@ -152,7 +151,7 @@ class _Chooser:
     ) -> None:
         self._workload, self._clients = workload, clients
         self._header, self._options = header, options
-        self._player: Player[Outcome] = Player(_unbound)
+        self._player = Player()
         self._taken: set[tuple[object, ...]] = set()  # two configurations may ask for the same
         self.items: list[tuple[Item, int]] = []  # each with its cost
 
@@ -274,10 +273,6 @@ class _Chooser:
         """Those on which these clients can share a group, and that the filters leave."""
         clients = [self._clients[label] for label in labels]
         return shared_suites(clients, job.suites(self._workload.selection))
-
-
-def _unbound(run: Run, reruns: bool) -> Outcome:
-    raise NotImplementedError("each item gives its copy of the player a way to run")
 
 
 def conformance_work(

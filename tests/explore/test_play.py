@@ -55,17 +55,17 @@ class Refusing(Embedded):
 class Job:
     def __init__(self, client):
         self.clients = {"bad": client, "builtin": Embedded("builtin")}
-        self.player = Player(self.try_run)
+        self.player = Player()
 
     def try_run(self, run, reruns):
         return perform(run, self.clients, Options(1, reruns=reruns))
 
     def play(self, walk):
-        return list(self.player.play(walk, 0, 1, "bad", "builtin"))
+        return self.player.play(walk, 0, 1, "bad", "builtin", self.try_run)
 
     def first_failure(self, *topics):
         chosen = (walk for topic in topics for walk in walks() if walk.topic == topic)
-        outcomes = (o for walk in chosen for o in self.player.play(walk, 0, 1, "bad", "builtin"))
+        outcomes = (o for walk in chosen for o in self.play(walk))
         return next(outcome for outcome in outcomes if outcome.result["verdict"] == "fail")
 
 
@@ -160,7 +160,7 @@ def test_a_failure_is_shrunk_to_within_a_step_of_the_shortest_script(bug, topic,
 
 def test_the_rerun_command_needs_no_file(cli, tmp_path):
     walk = replace(named("large-1a"), choices=frozenset())
-    outcomes = Job(planted("extra-root-secret")).player.play(walk, 0, 1, "bad", "builtin")
+    outcomes = Job(planted("extra-root-secret")).play(walk)
     failure = next(outcome for outcome in outcomes if outcome.result["verdict"] == "fail")
     header = {"seed": 1, "clients": {"bad": {"spec": "builtin:extra-root-secret"}}}
     header["clients"]["builtin"] = {"spec": "builtin"}
@@ -172,7 +172,7 @@ def test_one_failure_does_not_hide_the_next():
     def two_defects(rpc, request, before, after):
         return rpc in ("UpdateProposal", "ResumptionPSKProposal")
 
-    outcomes = Job(Refusing(two_defects)).play(named("pairs-1a"))
+    outcomes = list(Job(Refusing(two_defects)).play(named("pairs-1a")))
     failures = [outcome.result for outcome in outcomes if outcome.result["verdict"] == "fail"]
     assert {result["rpc"] for result in failures} == {"UpdateProposal", "ResumptionPSKProposal"}
     assert not any(part["verdict"] == "skip" for o in outcomes for part in parts(o.result))
@@ -184,7 +184,7 @@ def test_a_missing_feature_is_left_out_of_the_rest_of_the_walk():
         return rpc == "GroupContextExtensionsProposal" or b"groupContextExtensions" in asked
 
     walk = named("pairs-1a")
-    outcomes = Job(Refusing(no_extensions, kind="unsupported")).play(walk)
+    outcomes = list(Job(Refusing(no_extensions, kind="unsupported")).play(walk))
     *stopped, last = (outcome.result["verdict"] for outcome in outcomes)
     assert (set(stopped), last) == ({"unsupported"}, "pass")
     assert len(stopped) <= 2
@@ -208,6 +208,6 @@ def test_blame_names_the_choice_and_the_walk_goes_on_without_it():
 def test_a_client_that_fails_everywhere_is_given_up_on_and_what_is_left_is_named(monkeypatch):
     monkeypatch.setattr("mls_driver.explore.play.PATIENCE", 0)
     walk, job = named("seats-1a"), Job(Refusing(lambda rpc, *_: rpc.startswith("Handle")))
-    outcomes = job.play(walk)
+    outcomes = list(job.play(walk))
     (skipped,) = (part for part in parts(outcomes[-1].result) if part["verdict"] == "skip")
     assert "steps were not tried" in skipped["message"]
