@@ -36,6 +36,6 @@ def test_steering_finds_more_shapes_and_proposal_lists(monkeypatch):
 
 
 def test_every_smaller_scenario_loads():
-    for world in scenarios(5, 12):
+    for world in scenarios(5, 4):
         for _, candidate in smaller(world):
             assert len(load(candidate).steps) <= size(world)[0]

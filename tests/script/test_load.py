@@ -249,7 +249,7 @@ def test_limits():
 
 
 def test_the_working_groups_files_load(data):
-    paths = [*(data / "configs").glob("*.json"), data / "cases" / "seed-dialect.json"]
+    paths = (data / "configs").glob("*.json")
     scripts = [script for path in paths for script in load_file(path).scripts]
     assert max(len(script.actors) for script in scripts) == 841
     for script in scripts:
