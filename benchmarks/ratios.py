@@ -94,22 +94,29 @@ class Bench:
     # Rows on any server
 
     def test(self, name: str) -> None:
-        (server,), parts = self.servers(name), self.args.estimate
-        first = self.option("first_release")
+        (server,) = self.servers(name)
         client = ["--launch" if is_command(server) else "--client", f"{name}={server}"]
+        title, command = f"`test` on {name}", [*DRIVER, "test", *client]
+        if not self.args.first_release:
+            cost = measure(command)
+            table_row(title, "", f"{cost.seconds:.1f} s{cost.remark}", "", f"{cost.cpu:.1f}")
+            return
+        title += ", against the first release's `run` and `faults`"
+        if self.args.estimate > 1:
+            title += f" (its `run` estimated from one shard of {self.args.estimate})"
+        sooner(title, self._first_release(client), measure(command))
+
+    def _first_release(self, client: Sequence[str]) -> Cost:
+        first, parts = self.args.first_release, self.args.estimate
         run = [first, "run", *client, "--client", "builtin", "--shard"]
         part, faults = measure([*run, f"1/{parts}"]), measure([first, "faults", *client])
         # Starting and planning are paid once, however many shards there are.
         fixed = measure([*run, "1/1000000"]) if parts > 1 else part
-        before = replace(
+        return replace(
             part,
             seconds=fixed.seconds + (part.seconds - fixed.seconds) * parts + faults.seconds,
             cpu=fixed.cpu + (part.cpu - fixed.cpu) * parts + faults.cpu,
         )
-        title = f"`test` on {name}, against the first release's `run` and `faults`"
-        if parts > 1:
-            title += f" (its `run` estimated from one shard of {parts})"
-        sooner(title, before, measure([*DRIVER, "test", *client]))
 
     def commit(self, name: str) -> None:
         config = json.loads((self.option("configs") / "commit.json").read_text())

@@ -13,9 +13,9 @@ _KINDS = ("state_id", "transaction_id", "reinit_id")
 
 
 @cache
-def _kinds_in(message: Any) -> list[str]:
+def _kinds_in(descriptor: Any) -> list[str]:
     """Asking a message for a field that it lacks is slow."""
-    return [kind for kind in _KINDS if kind in message.DESCRIPTOR.fields_by_name]
+    return [kind for kind in _KINDS if kind in descriptor.fields_by_name]
 
 
 class IdLog:
@@ -25,9 +25,9 @@ class IdLog:
         self._held: dict[tuple[str, int], tuple[float, float]] = {}
 
     def note(self, request: Any, response: Any) -> None:
-        for kind in _kinds_in(type(response)):
+        for kind in _kinds_in(response.DESCRIPTOR):
             id = getattr(response, kind)
-            if id not in [getattr(request, given) for given in _kinds_in(type(request))]:
+            if id not in [getattr(request, given) for given in _kinds_in(request.DESCRIPTOR)]:
                 self._held[kind, id] = time.monotonic(), math.inf
 
     def free(self, id: int) -> None:
