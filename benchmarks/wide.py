@@ -127,6 +127,10 @@ def commands(name: str, given: Inputs) -> Iterator[Command]:
             yield "Welcomes, one at a time", members, [given.welcomes, *ONE]
             yield "one long script", steps, [given.long, *ONE]
             yield "many runs", runs, given.many
+        case "test":
+            parts = max(1, round(10 / given.scale))
+            job = ["--client", "a=builtin", "--seed", 1, "--shard", f"1/{parts}"]
+            yield "the embedded client", f"1/{parts} of the job", job
         case "check":
             yield "one long script", steps, [given.long]
             yield "--list", runs, ["--list", *given.many]
@@ -136,6 +140,9 @@ def commands(name: str, given: Inputs) -> Iterator[Command]:
             yield "two seeds", _size(given.transcript()), [given.transcript(), given.transcript(2)]
         case "audit":
             yield "many runs", _size(given.transcript()), [given.transcript()]
+        case "explain":
+            last = [given.transcript(), "--run", given.stories * 16 - 1]
+            yield "the last run", _size(given.transcript()), last
         case "report":
             page = given.folder / "report.html"
             yield "--html", _size(given.transcript()), [given.transcript(), "--html", page]
