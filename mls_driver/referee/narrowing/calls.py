@@ -1,6 +1,6 @@
 """Which values lie behind a call, and which further calls make a client give away more."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mls_driver.interface import Exchange, Rpc, pb, rpcs
@@ -86,7 +86,7 @@ def _packet(exchange: Exchange, name: str) -> bytes:
     return b""
 
 
-def _bytes_of(table: dict[bytes, SentCommit], commit: SentCommit) -> bytes:
+def _bytes_of(table: Mapping[bytes, SentCommit], commit: SentCommit) -> bytes:
     return next((data for data, sent in table.items() if sent is commit), b"")
 
 
