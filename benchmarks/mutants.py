@@ -80,8 +80,8 @@ UNBREAKABLE = {
     r"tree-present NewMemberAddProposal/group-info": "a would-be member needs no tree",
     r"protocol-version \S+": "the client checks it earlier in the same call",
     r"parent-key-unique Commit": "most committers replace that parent, which makes the tree valid",
-    r"(extension-unique|group-extension|group-grease|leaf-required) CreateBranch": "many test "
-    "servers ignore the extensions of this request, which would look like acceptance",
+    r"(extension-unique|group-grease) CreateBranch": "the RFC binds no receiver to these, and many "
+    "test servers ignore the extensions of this request",
     rf"\S+ {_OWN_COMMIT}": "the client chooses that part of its commit itself, or has checked it "
     "earlier in the same call",
 }

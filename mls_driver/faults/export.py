@@ -15,7 +15,7 @@ from mls_driver.clients.embedded import Embedded
 from mls_driver.errors import InputError
 from mls_driver.faults import choice
 from mls_driver.faults.fault import Fault
-from mls_driver.faults.recipes import Message, Offer, Recipe
+from mls_driver.faults.recipes import Message, Offer, Recipe, Removal
 from mls_driver.faults.session import Setting, open_session
 from mls_driver.faults.subject import Answered
 from mls_driver.interface import CallError, pb
@@ -105,6 +105,8 @@ def _is_one_add(request: pb.CommitRequest) -> bool:
 
 def _vector(recipe: Recipe, setting: Setting) -> tuple[Record, str] | None:
     """The fields of the recipe's vector, and the one that holds its last message."""
+    if isinstance(recipe, Removal):  # a passive client's vector has an epoch after each commit
+        return None
     with open_session(receiver(recipe), recipe, setting, "vectors") as session:
         builder = _Builder(recipe, session.offer())
         suite = suite_fields(session.client.numbering[setting.suite])

@@ -23,6 +23,7 @@ from mls_driver.mls.messages import (
     PreSharedKeyID,
     Proposal,
     Sender,
+    Welcome,
     unwrap_framed,
     wrap,
 )
@@ -34,7 +35,7 @@ from mls_driver.mls.secret_tree import SecretTree
 from mls_driver.mls.state import PublicState
 from mls_driver.mls.suites import CipherSuite
 from mls_driver.mls.tree import Content, RatchetTree
-from mls_driver.mls.welcome import create_welcome
+from mls_driver.mls.welcome import create_welcome, open_group_info, open_group_secrets
 
 # The people. Unless a recipe seats them otherwise, each one's number is its leaf index, and the
 # client under test joins after them, in a tree of eight leaves:
@@ -253,6 +254,12 @@ class Forger:
         reference = framing.proposal_ref(self.suite, signed)
         self.proposed[reference] = Proposed(proposal, sender, reference)
         return self.proposed[reference]
+
+    def read_welcome(self, welcome: Welcome, who: int) -> GroupInfo:
+        """Opens a Welcome of the client's to someone with their usual KeyPackage."""
+        own = self.person(who)
+        secrets = open_group_secrets(self.suite, welcome, own.key_package, own.init_key, UNCHECKED)
+        return open_group_info(self.env(), self.suite, welcome, secrets, self._psk)[0]
 
     def follow(self, packet: bytes) -> None:
         """Enters the epoch of a commit of the client's, as Dan would."""

@@ -9,12 +9,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from mls_driver.faults import items
-from mls_driver.faults.edits import put
+from mls_driver.faults.edits import put, signed_by
 from mls_driver.faults.forger import (
     ANA,
+    BEN,
     CLIENT,
     DAN,
     EDITS,
+    EVE,
     FAY,
     HAL,
     IVY,
@@ -306,6 +308,28 @@ class ExternalCommit(Commit):
     by: int = FAY
     sender: Sender | None = NEW_MEMBER_COMMIT
     path: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Removal(Commit):
+    """The commit removes the client, which reaches no new epoch. Only an error is a refusal."""
+
+    demands: tuple[Demand, ...] = (Demand(Ability.OWN_REMOVAL),)
+    situations: frozenset[str] = frozenset({"own-removal"})
+    proposals: Sequence[Item] = (items.remove(CLIENT),)
+
+    def stage(self, forger: Forger, subject: Subject) -> Offer:
+        self.admit(forger, subject)
+        _, _, forged = Commit(by=EVE).but(signed_content=signed_by(BEN)).send(forger, subject)
+        if not subject.refuses_aloud(forged):
+            raise Inapplicable("it gives no error for a forged commit, so a refusal would not show")
+        _, proposals, packet = self.send(forger, subject)
+
+        def deliver() -> Reply:
+            subject.handle_commit(proposals, packet, b"")
+            return Reply.AGREED
+
+        return Offer([*proposals, packet], deliver, lambda: carry_on(forger, subject))
 
 
 @dataclass(frozen=True, eq=False)

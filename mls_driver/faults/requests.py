@@ -8,7 +8,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from mls_driver.faults.forger import CLIENT, MEMBERS, NO_EDITS, Edits, Forger, identity
+from mls_driver.faults.forger import (
+    CLIENT,
+    DAN,
+    MEMBERS,
+    NO_EDITS,
+    Capability,
+    Edits,
+    Forger,
+    identity,
+)
 from mls_driver.faults.items import NEW_GROUP, Inline, Item
 from mls_driver.faults.recipes import (
     Offer,
@@ -184,11 +193,15 @@ class Resuming(Recipe):
     reinit: bool = False
     members: Sequence[int] = MEMBERS  # of the new group, with their usual KeyPackages
     proposals: Sequence[Inline] = ()  # the Adds of any further ones
+    others_list: Capability | None = None  # which the client does not
+    new_extensions: Extensions = ()  # that only the new group has
 
     def stage(self, forger: Forger, subject: Subject) -> Offer:
+        forger.optional = self.others_list
         self.admit(forger, subject)
-        extensions = self.extensions(forger)
-        if self.reinit:
+        extensions = (*self.extensions(forger), *self.new_extensions)
+        forger.note("extensions", extensions)
+        if self.reinit and not self.new_extensions:  # if it has those, the ReInit may be refused
             end_by_reinit(forger, subject, extensions)
         special = [item(forger) for item in self.proposals]
         packages = [forger.person(who).key_package for who in self.members]
@@ -202,13 +215,20 @@ class Resuming(Recipe):
 
         def deliver() -> Reply:
             nonlocal branched
+            if self.reinit and self.new_extensions:
+                end_by_reinit(forger, subject, extensions)
             if self.reinit:
-                welcome = subject.reinitialize(packets)
+                packet = subject.reinitialize(packets)
             else:
-                welcome = subject.branch(NEW_GROUP + forger.token, packets, _extensions(extensions))
+                packet = subject.branch(NEW_GROUP + forger.token, packets, _extensions(extensions))
                 branched = True
-            entries = unwrap(welcome, Welcome).secrets if welcome else ()
-            return Reply.AGREED if len(entries) == len(packages) else Reply.IGNORED
+            welcome = unwrap(packet, Welcome) if packet else None
+            if welcome is None or len(welcome.secrets) != len(packages):
+                return Reply.IGNORED
+            if self.new_extensions:  # which many test servers leave out
+                present = forger.read_welcome(welcome, DAN).group_context.extensions
+                return Reply.AGREED if set(self.new_extensions) <= set(present) else Reply.IGNORED
+            return Reply.AGREED
 
         def after_refusal() -> None:
             # On some servers a branch, even one without the KeyPackage, takes its parent's id.

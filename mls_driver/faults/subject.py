@@ -161,6 +161,15 @@ class Subject:
         )
         return self._moved(response, authenticator)
 
+    def refuses_aloud(self, commit: bytes) -> bool:
+        try:
+            self._ask("HandleCommit", state_id=self._state, commit=commit)
+        except CallError as error:
+            if error.kind != "refused":
+                raise
+            return True
+        return False
+
     def handle_reinit(
         self, proposals: list[bytes], commit: bytes, authenticator: bytes
     ) -> tuple[Reply, bytes]:
@@ -229,6 +238,9 @@ class Replayed(Subject):
         self._answers = [
             call for call in original.calls if not isinstance(call.response, Exception)
         ]
+
+    def refuses_aloud(self, commit: bytes) -> bool:
+        return True
 
     def _repeat(self, rpc: str, request: Any) -> Any:
         for position, answered in enumerate(self._answers):

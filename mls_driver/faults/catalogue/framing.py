@@ -26,11 +26,12 @@ _PUBLIC, _PRIVATE = base(handshake="public"), base(handshake="private")
 _LATER = base(history=[Commit()])
 _CAT_REMOVED = base(history=[Commit(proposals=[items.remove(CAT)])])
 
-_HANDSHAKES = (*via.COMMITS, *via.PROPOSALS)
+_HANDSHAKES = (*via.COMMITS, via.REMOVAL, *via.PROPOSALS)
 _EVERY = (*_HANDSHAKES, via.MESSAGE)
-_MEMBERS_HANDSHAKES = (*via.MEMBER_COMMITS, *via.MEMBER_PROPOSALS)
+_ELSEWHERE = (*via.COMMITS, *via.PROPOSALS, via.MESSAGE)  # can be made in another epoch or group
+_MEMBERS_HANDSHAKES = (*via.MEMBER_COMMITS, via.REMOVAL, *via.MEMBER_PROPOSALS)
 _FROM_MEMBERS = (*_MEMBERS_HANDSHAKES, via.MESSAGE)
-_SEALED = tuple(route for route in _FROM_MEMBERS if route is not via.PARTIAL_COMMIT)
+_SEALED = tuple(route for route in _FROM_MEMBERS if route not in (via.PARTIAL_COMMIT, via.REMOVAL))
 # A would-be member's proposal or an external sender's is bound to no GroupContext.
 _BOUND = (*_FROM_MEMBERS, via.EXTERNAL_COMMIT)
 
@@ -69,11 +70,11 @@ delivery, encoding, signed, valid = TOPIC.delivery, TOPIC.encoding, TOPIC.signed
 # Delivery
 delivery("replayed", rules.EPOCH, 9, "it arrives twice", (via.COMMIT, via.EXTERNAL_COMMIT),
          fixed=True, replay=True)
-delivery("past-epoch", rules.EPOCH, 9, "it is from the epoch before", _HANDSHAKES, on=_LATER,
+delivery("past-epoch", rules.EPOCH, 9, "it is from the epoch before", _ELSEWHERE[:-1], on=_LATER,
          but={via.PROPOSALS: _PROPOSAL_EPOCH}, fixed=True, place=last_epoch)
-delivery("future-epoch", rules.EPOCH, (9, 12), "it overtakes the commit before it", _EVERY,
+delivery("future-epoch", rules.EPOCH, (9, 12), "it overtakes the commit before it", _ELSEWHERE,
          but={via.PROPOSALS: _PROPOSAL_EPOCH}, fixed=True, place=next_epoch)
-delivery("other-group", rules.GROUP_ID, 8, "it is from another group", _EVERY, fixed=True,
+delivery("other-group", rules.GROUP_ID, 8, "it is from another group", _ELSEWHERE, fixed=True,
          but={(*via.SIGNER_PROPOSALS, *via.JOINER_PROPOSALS): _NO_GROUP_ID_STEP}, place=other_group)
 delivery("missing", rules.REFERENCE, 65, "it never arrives, and a commit refers to it",
          (via.PROPOSAL, via.REINIT_PROPOSAL), withheld=True)

@@ -38,6 +38,7 @@ from mls_driver.faults.forger import (
     GUS,
     MEMBERS,
     ROOT,
+    Capability,
     Edit,
     Forger,
 )
@@ -95,6 +96,8 @@ _TWO_UNMERGED = base(**_UNMERGED.changes, proposals=[add(GUS)])
 _WITH_BLANKS = base(seats=SPARSE_SEATS, path=False)
 _BESIDE = base(external_tree=True, path=False, situations={"external-tree"})
 _WITH_TREE_FIELD = (*via.WELCOMES, via.GROUP_INFO, via.SIGNER_INFO)
+_OF_CREATOR = must("Sections 12.2 and 13.4: a committer sends no tree with an invalid leaf.")
+_OTHERS_LIST = base(proposals=[add(BEN)], others_list=Capability("extensions", ODD.extension_type))
 _REQUIRING_ODD = required(extension_types=(ODD.extension_type,))
 _LISTING = append("capabilities.extensions", ODD.extension_type)
 _LISTED = edit.chain(*(edit.leaf(who, leaf_node=_LISTING) for who in MEMBERS))
@@ -200,6 +203,10 @@ for name, rule, check, text, extension, grade in (
     for group, twin in ((via.WELCOMES, _ONLY_MEMBERS_LIST), ((via.GROUP_INFO,), _ALL_LIST)):
         signed(name, rule, check, f"the group {text} an extension that only the joiner lacks",
                group, grade, on=twin, fixed=True, next_context=append("extensions", extension))
+    signed(name.replace("joiner", "creator"), rule, check,
+           f"the group {text} an extension that only its creator lacks",
+           (via.BRANCH_CREATOR, via.REINIT_CREATOR), _OF_CREATOR, on=_OTHERS_LIST,
+           new_extensions=(extension,))
 signed("members-lack-extension", rules.GROUP_EXTENSION, 97, "no member supports a group extension",
        via.BARE_INFOS[1:], fixed=True, next_context=append("extensions", ODD))
 _REQUIRING = base(group_extensions=lambda _: (required(),))

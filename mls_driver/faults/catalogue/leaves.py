@@ -42,12 +42,13 @@ _BOTH_WAYS = may("Section 10 wants them listed, and section 13.4 wants unknown o
 _ON_RECEIPT = should("Section 7.3 only recommends checking a lifetime on receipt.")
 _ON_SENDING = must("Section 7.3: a client MUST check the lifetime of a leaf that it sends.")
 _PARAMETERS = should("Section 7.3 compares a leaf with the group's parameters, but names neither.")
+_LEAVING = may("This compares the leaf with the members of a tree that the client is not in.")
 MUST_ENCRYPT = must("The client has to encrypt the Welcome to this key (RFC 9180, section 7.1.4).")
 
 _IN_TREES = (*via.TREE_LEAVES, *via.SIGNER_LEAVES)
 _REPLACING = (*via.UPDATES, *via.MEMBER_PATHS)  # a member's old leaf
 _IN_GROUP = (*via.UPDATES, *via.MEMBER_PATHS, via.JOINER_LEAF)  # signed for a group and an index
-_EVERYWHERE = (*via.PACKAGES, *_IN_GROUP, *_IN_TREES)
+_EVERYWHERE = (*via.PACKAGES, *_IN_GROUP, via.REMOVAL, *_IN_TREES)
 # Without those that only propose, and so need not compare the leaf with the members.
 _APPLIED_PACKAGES = (*via.ADDS_TO_GROUP, *via.RESUMED_ADDS)
 _APPLIED = (*_APPLIED_PACKAGES, *_IN_GROUP, *_IN_TREES)
@@ -94,7 +95,8 @@ def certified(forger: Forger) -> Credential:
         name, name, key.public_key(), 1, datetime(2020, 1, 1), datetime(2120, 1, 1)
     )
     if isinstance(scheme, Ecdsa):
-        certificate = builder.sign(key, scheme.hash, ecdsa_deterministic=True)  # type: ignore[arg-type]
+        certificate = builder.sign(key, scheme.hash,
+                                   ecdsa_deterministic=True)  # type: ignore[arg-type]
     else:
         certificate = builder.sign(key, None)
     chain = (Certificate(certificate.public_bytes(Encoding.DER)),)
@@ -152,6 +154,7 @@ signed("leaf-extension-twice", rules.EXTENSION_UNIQUE, 4, "the leaf has one exte
 signed("leaf-no-basic", rules.LEAF_OWN_CREDENTIAL, (26, 27),
        "the leaf does not list the credential type that it and all others use", _EVERYWHERE,
        _STEPS._replace(section="7.3"),
+       but={(via.REMOVAL,): _LEAVING},
        leaf_node=put("capabilities.credentials", (CredentialType.X509,)))
 signed("leaf-no-suite", rules.LEAF_PARAMETERS, 24, "the leaf does not list the group's suite",
        _EVERYWHERE, _PARAMETERS, fixed=True,
@@ -171,7 +174,7 @@ signed("leaf-grease-credential", rules.LEAF_CREDENTIALS, (25, 115),
 
 # Sources
 signed("leaf-source", rules.LEAF_SOURCE, 33, "the leaf has a source that does not fit there",
-       (*via.PACKAGES, *_IN_GROUP), _STEPS, leaf_node=_next_source(0))
+       (*via.PACKAGES, *_IN_GROUP, via.REMOVAL), _STEPS, leaf_node=_next_source(0))
 signed("leaf-third-source", rules.LEAF_SOURCE, 33,
        "the leaf has the other source that does not fit",
        _EACH_PLACE[:5], _STEPS, ids={via.UPDATE: "update-leaf-source-commit"}, fixed=True,

@@ -93,6 +93,8 @@ for name, (text, proposals) in _NEEDING_A_PATH.items():
 signed("missing-extensions", rules.PATH_REQUIRED, 75, "there is none, with new group extensions",
        (via.PATH,), may("Section 12.4 requires a path here, and the steps of 12.4.2 do not."),
        on=base(proposals=[items.extensions()]), fixed=True, use_path=_NO_PATH)
+signed("no-path", rules.PATH_REQUIRED, 75, "there is no path", (via.REMOVAL,), _NEEDS_PATH,
+       use_path=_NO_PATH)
 signed("missing", rules.EXTERNAL_PATH, 70, "there is none", (via.JOINER_PATH,), fixed=True,
        ids={via.JOINER_PATH: "external-commit-no-path"}, use_path=_NO_PATH)
 

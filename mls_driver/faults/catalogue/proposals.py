@@ -107,7 +107,8 @@ signed("remove-blank-leaf", rules.REMOVE_LEAF, (46, 52), "a member is removed a 
        via.LISTS, _SINGLE, proposals=[remove(CAT)],
        on=base(history=[Commit(proposals=[remove(CAT)])], proposals=[remove(EVE)]))
 signed("remove-past-last-member", rules.REMOVE_LEAF, (46, 52),
-       "a Remove names a leaf that has always been blank", via.LISTS, _SINGLE, on=_REMOVE,
+       "a Remove names a leaf that has always been blank", (*via.LISTS, via.WITH_REMOVAL), _SINGLE,
+       on=_REMOVE,
        proposals=[remove(BLANK)])
 for name, index in (("remove-outside-tree", 2**31), ("remove-next-to-tree", 8)):
     signed(name, rules.REMOVE_LEAF, (46, 52), f"a Remove names leaf {index}, outside the tree",
@@ -128,7 +129,8 @@ signed("psk-other-group", rules.PSK_AVAILABLE, 74,
        on=_RESUMPTION, fixed=True,
        proposals=[edited(_CURRENT_PSK, put("psk.psk_group_id", b"other"))])
 signed("psk-nonce-short", rules.PSK_NONCE, (49, 52), "a PSK's nonce lacks its last byte",
-       _PSK_LISTS, _NONCE, on=_PSK, proposals=[edited(psk(), alter("psk.psk_nonce", shorten))])
+       (*_PSK_LISTS, via.WITH_REMOVAL), _NONCE, on=_PSK,
+       proposals=[edited(psk(), alter("psk.psk_nonce", shorten))])
 signed("psk-nonce-long", rules.PSK_NONCE, (49, 52), "a PSK's nonce has one byte more",
        via.FROM_MEMBERS, _NONCE, on=_PSK, fixed=True,
        proposals=[edited(psk(), alter("psk.psk_nonce", lengthen))])
@@ -233,11 +235,11 @@ signed("committer-update", rules.COMMITTER_UPDATE, 53, "a reference names the se
        (via.BY_VALUE,), _LIST, on=_UPDATE, proposals=[sent(update(ANA), ANA)])
 signed("committer-update-by-value", rules.COMMITTER_UPDATE, 53, "there is an Update by value",
        (via.BY_VALUE,), _LIST, on=_UPDATE, proposals=[update(ANA)])
-for routes, who in ((_RECEIVED, ANA), ((*_TO_COMMIT, *via.REQUESTS), CLIENT)):
+for routes, who in (((*_RECEIVED, via.WITH_REMOVAL), ANA), ((*_TO_COMMIT, *via.REQUESTS), CLIENT)):
     signed("committer-removed", rules.COMMITTER_REMOVE, 54, "the committer is removed", routes,
            _LIST, on=_REMOVE, proposals=[remove(who)])
 signed("remove-twice", rules.LEAF_ONCE, 55, "there are two identical copies of a Remove",
-       (via.BY_VALUE, via.BY_REFERENCE, via.ASKED), _LIST, on=_TWO_REMOVES,
+       (via.BY_VALUE, via.BY_REFERENCE, via.WITH_REMOVAL, via.ASKED), _LIST, on=_TWO_REMOVES,
        proposals=[remove(CAT), remove(CAT)])
 signed("remove-from-two", rules.LEAF_ONCE, 55, "two members each propose to remove one leaf",
        _AS_SENT, _LIST, on=base(proposals=[sent(remove(CAT)), sent(remove(EVE), EVE)]),

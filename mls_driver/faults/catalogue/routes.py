@@ -31,9 +31,9 @@ from mls_driver.faults.entries import (
     Signing,
 )
 from mls_driver.faults.fault import Changes, Route, may
-from mls_driver.faults.forger import ANA, BEN, CAT, DAN, EDITS, EVE, FAY, Edit
+from mls_driver.faults.forger import ANA, BEN, CAT, CLIENT, DAN, EDITS, EVE, FAY, Edit
 from mls_driver.faults.items import EXTERNAL, NEW_MEMBER_PROPOSAL, SIGNER, Inline, Item, Sent
-from mls_driver.faults.recipes import Commit, ExternalCommit, Message, Recipe
+from mls_driver.faults.recipes import Commit, ExternalCommit, Message, Recipe, Removal
 from mls_driver.faults.requests import Adding, Committing, Resuming
 from mls_driver.verdict.obligation import Ability, Demand
 
@@ -91,6 +91,8 @@ BY_SIGNER = Route("by-signer", "In a commit of an external sender's proposals",
 BY_JOINER = Route("by-joiner", "In an external commit", ExternalCommit(),
                   _listing(lambda item: item, items.external_init), (SPARSE, OWN_COMMIT),
                   own_code=True, prefix="external-commit")
+WITH_REMOVAL = Route("with-removal", "In a commit that also removes the client", Removal(),
+                     _listing(lambda item: item, items.remove(CLIENT)))
 TO_COMMIT = Route("to-commit", "In the proposals that the client is to commit", _COMMITTER,
                   _listing(items.sent), _OF_COMMITTER, own_code=True)
 TO_COMMIT_SIGNERS = Route("to-commit-signers", "In an external sender's proposals that the client "
@@ -159,6 +161,9 @@ EXTERNAL_COMMIT = Route("external-commit", "In an external commit", ExternalComm
                         (SPARSE, OWN_COMMIT, PENDING), own_code=True)
 MESSAGE = Route("message", "In an application message", Message(), dict,
                 (SPARSE, OWN_COMMIT, LATE, OVERTAKEN), main=True)
+
+# The client can still make every check that takes no secret of the new epoch.
+REMOVAL = Route("removal", "In a commit that removes the client", Removal(), own_code=True)
 
 MEMBER_COMMITS = (COMMIT, PARTIAL_COMMIT, REINIT_COMMIT)
 COMMITS = (*MEMBER_COMMITS, EXTERNAL_COMMIT)
