@@ -10,6 +10,7 @@ from mls_driver.interface import Exchange
 from mls_driver.mls.codec import Struct
 from mls_driver.mls.messages import GroupContext
 from mls_driver.mls.tree import RatchetTree
+from mls_driver.referee.narrowing.calls import NARROWED
 from mls_driver.referee.narrowing.derivation import Derivation, Narrowing, Value
 from mls_driver.run.audit import Replayed, replay
 from mls_driver.text import clipped
@@ -46,7 +47,7 @@ def explain_step(
             break
         if call.step["index"] < index:
             continue
-        shows_failure = _is_wrong(call) or (failed_here and _is_refusal(call, result))
+        shows_failure = _is_wrong(call, result) or (failed_here and _is_refusal(call, result))
         if shows_failure or chosen is None or chosen.derivation is None:
             derivation = call.referee.derivation(call.later)
             narrowing = derivation.narrow(thorough=True) if derivation else None
@@ -56,8 +57,10 @@ def explain_step(
     return chosen
 
 
-def _is_wrong(call: Replayed) -> bool:
-    return any(isinstance(item, BrokenRule | WrongValue) for item in call.evidence)
+def _is_wrong(call: Replayed, result: Record) -> bool:
+    """Whether the call broke the result's rule, or another that shows a wrong computation."""
+    broken = (x.violation.rule for x in call.evidence if isinstance(x, BrokenRule | WrongValue))
+    return any(rule in NARROWED or rule.id == result.get("rule") for rule in broken)
 
 
 def _is_refusal(call: Replayed, result: Record) -> bool:

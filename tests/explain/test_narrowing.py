@@ -196,6 +196,13 @@ def test_a_known_mistake_is_named(client, first_wrong, cause):
     assert (result["first_wrong"], cause in result["message"]) == (first_wrong, True)
 
 
+def test_a_right_tree_does_not_vouch_for_the_parent_hash_in_the_leaf():
+    client = hooked(leaf_node=lambda leaf: leaf.replace(parent_hash=leaf.parent_hash[::-1]))
+    _, found = explained(client)
+    assert "ratchet_tree" in found.derivation.right
+    assert found.narrowing.suspects == ("original_sibling_tree_hash[1]", "parent_hash[1]")
+
+
 def test_a_wrong_tree_shows_in_the_group_info_that_the_referee_asks_for():
     steps = [
         *STEPS[:6],

@@ -35,7 +35,8 @@ class TreeTrace:
     # The tree (section 7)
 
     def tree(self, step: Transition | None) -> None:
-        d, inputs = self.d, ()
+        d = self.d
+        inputs: tuple[str, ...] = ()
         if step and step.path:
             inputs = self._path_shape(step, step.path)
         tree = step.state.tree if step else None
@@ -55,7 +56,7 @@ class TreeTrace:
         d.constant("extensions", "of the new epoch", step and step.changes.extensions)
         self.trace.in_infos("extensions", lambda shown: shown.info.group_context.extensions)
 
-    def _path_shape(self, step: Transition, path: SentPath) -> tuple[Any, ...]:
+    def _path_shape(self, step: Transition, path: SentPath) -> tuple[str, ...]:
         """The values that lead to the merged tree. Returns those that it is made from."""
         d, sent_nodes = self.d, path.path.nodes
         applied = step.changes.tree
@@ -80,14 +81,16 @@ class TreeTrace:
             filtered, lambda nodes: len(nodes) == len(sent_nodes), found=count, proves=False
         )
         self._resolutions(applied, path)
-        link = ()  # the parent hash that the node above gives
+        link: tuple[str, ...] = ()  # the parent hash that the node above gives
+        in_parents = link  # the lowest that a parent node holds; the leaf holds what was sent
         for node, copath in reversed(applied.filtered_direct_path(path.sender)):
+            in_parents = link
             link = self._parent_hash(path, node, copath.index, copath.hash(self.suite), link)
         if link:
             self.trace.shows(link[0], path.path.leaf_node.parent_hash)
             if link[0] in d.right:  # the chain of parent hashes runs through just these nodes
                 self.trace.test(filtered, lambda _: True)
-        return _APPLIED, *link
+        return _APPLIED, *in_parents
 
     def _resolutions(self, applied: RatchetTree, path: SentPath) -> None:
         right = path.recipients
@@ -114,8 +117,8 @@ class TreeTrace:
         )
 
     def _parent_hash(
-        self, path: SentPath, node: int, copath: int, hashed: bytes, above: tuple[Any, ...]
-    ) -> tuple[Any, ...]:
+        self, path: SentPath, node: int, copath: int, hashed: bytes, above: tuple[str, ...]
+    ) -> tuple[str, ...]:
         parent = path.tree.node(node)
         if parent is None:  # the path is too short
             return above
