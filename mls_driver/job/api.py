@@ -54,7 +54,7 @@ class JobOptions(TypedDict, total=False):
 
 def run_scripts(*files: File, **options: Unpack[JobOptions]) -> JobResult:
     """As `mls-driver run`: script files or a harness, and with neither the bundled scripts."""
-    return _run(list(map(os.fspath, files)), (), _Request.of(options))
+    return _run([os.fspath(file) for file in files], (), _Request.of(options))
 
 
 def run_script(
@@ -72,7 +72,7 @@ def run_conformance(
     """As `mls-driver test`."""
     from mls_driver.job.conformance import ConformanceWorkload, conformance_work
 
-    job, names = _Request.of(options), list(map(os.fspath, files))
+    job, names = _Request.of(options), [os.fspath(file) for file in files]
     workload = ConformanceWorkload(names, job.setup, job.selection, job.baseline, thorough)
     check_outputs(job.output, job.controls.write_baseline, workload.inputs)
     with workload.open() as clients:

@@ -182,7 +182,7 @@ class Baseline:
                 message = findings[id].message if id in findings else ""
                 entry = replace(seen, reason=seen.reason or clipped(message, _REASON_WIDTH) or id)
             # Two defects can break one rule, or be refused in the same words.
-            is_broad = id in findings and findings[id].severity == "interop"
+            is_broad = id in findings and findings[id].severity == "interop" and not seen.symptoms
             if entry.scripts is not None or (every_script and is_broad and not entry.unsupported):
                 kept = () if whole and every_script else entry.scripts or ()
                 entry = replace(entry, scripts=tuple(sorted({*kept, *self._scripts[id]})))

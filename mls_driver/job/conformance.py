@@ -29,6 +29,7 @@ from mls_driver.run.interpreter import run_record
 from mls_driver.run.plan import Handshake, Job, Plan, Planned, check_suites
 from mls_driver.run.selection import Selection
 from mls_driver.script.model import Script
+from mls_driver.transcript.findings import parts
 from mls_driver.transcript.records import Record
 from mls_driver.transcript.writer import Spool
 
@@ -86,6 +87,43 @@ class ConformanceWorkload(Workload):
     def _enlist_partner(self, taken: Sequence[str]) -> str:
         label = next(label for label in (BUILTIN, "partner", "(partner)") if label not in taken)
         return self._enlist([ClientSpec(label, BUILTIN)], "partner")[label]
+
+
+class SampleItem(RunItem):
+    """A run in which the partner makes some choices.
+
+    A client that refuses one would fail every run that has it, and show nothing else there. So the
+    run is repeated without that choice, which `refused` then keeps from the job's later runs.
+    """
+
+    stride = 0  # between the numbers of its runs, which no other item's runs may have
+
+    def __init__(self, planned: Planned, options: Options, refused: set[tuple[str, str]]) -> None:
+        super().__init__(planned, options)
+        self._refused = refused  # each a client's label and a choice
+
+    def do(self, attempt: Attempt) -> Sequence[Outcome]:
+        run, outcomes = self.planned.run, list[Outcome]()
+        while True:
+            labels = set(run.actors.values())
+            choices = frozenset(
+                name
+                for name in run.choices
+                if not any((label, name) in self._refused for label in labels)
+            )
+            if outcomes and choices == run.choices:
+                return outcomes
+            number = self.planned.run.number + len(outcomes) * self.stride
+            run = replace(run, number=number, choices=choices)
+            outcomes.append(self.outcome_of(run, attempt))
+            blamed = {
+                (part["blame"], part["choice"])
+                for part in parts(outcomes[-1].result)
+                if part.get("blame") and part.get("choice")
+            }
+            if not blamed:
+                return outcomes
+            self._refused |= blamed
 
 
 @dataclass
@@ -152,13 +190,14 @@ class _Chooser:
         self._workload, self._clients = workload, clients
         self._header, self._options = header, options
         self._player = Player()
+        self._refused: set[tuple[str, str]] = set()
         self._taken: set[tuple[object, ...]] = set()  # two configurations may ask for the same
         self.items: list[tuple[Item, int]] = []  # each with its cost
 
     def add_runs(self, job: Job) -> None:
         for planned in self._planned(job):
             run = replace(planned.run, number=len(self.items))
-            item = RunItem(replace(planned, run=run), self._options)
+            item = SampleItem(replace(planned, run=run), self._options, self._refused)
             outsiders = set(run.actors.values()) - {job.labels[-1]}
             if self.samples(job) and len(outsiders) == 1 and self._is_usual():
                 item.script = f"{run.script.config}/{run.script.name}"
@@ -298,10 +337,10 @@ def conformance_work(
     if not chooser.items:
         raise InputError("the filters leave no case")
     for item, _ in chooser.items:
-        if isinstance(item, WalkItem):
+        if isinstance(item, SampleItem | WalkItem):
             item.stride = len(chooser.items)
-    part, parts = selection.shard or (1, 1)
-    mine = chooser.items[part - 1 :: parts]
+    shard, shards = selection.shard or (1, 1)
+    mine = chooser.items[shard - 1 :: shards]
     return Work(
         header,
         [item for item, _ in mine],
@@ -310,6 +349,6 @@ def conformance_work(
         clients,
         workload.specs,
         workload.baselines,
-        every_script=parts == 1 and chooser.has_every_script(),
+        every_script=shards == 1 and chooser.has_every_script(),
         whole=selection == Selection() and not any(c.absent for c in clients.values()),
     )

@@ -8,7 +8,7 @@ from mls_driver.job.perform import Outcome, RunTask
 from mls_driver.job.task import Attempt
 from mls_driver.job.work import Item, Work
 from mls_driver.job.workload import Workload
-from mls_driver.run.case import Options
+from mls_driver.run.case import Options, Run
 from mls_driver.run.plan import Plan, Planned
 
 
@@ -18,12 +18,15 @@ class RunItem(Item):
         self.baseline, self.key = planned.job.baseline, planned.key
 
     def do(self, attempt: Attempt) -> Sequence[Outcome]:
+        return [self.outcome_of(self.planned.run, attempt)]
+
+    def outcome_of(self, run: Run, attempt: Attempt) -> Outcome:
         planned = self.planned
-        task = RunTask(planned.run, self._options)
+        task = RunTask(run, self._options)
         outcome = task.skipped(planned.skip) if planned.skip else attempt(task)
         if planned.job.name:
             outcome.run["configuration"] = planned.job.name
-        return [outcome]
+        return outcome
 
 
 def run_work(workload: Workload, plan: Plan, options: Options, fail_fast: bool = False) -> Work:

@@ -54,6 +54,15 @@ _FAMILIES = {
 }
 _FAMILY = {rule: family for family, rules in _FAMILIES.items() for rule in rules}
 
+_RULES_OF_CHOICES = {  # by a part of the choice's name
+    "unknown-": "unknown-ignored",
+    "grease-": "unknown-ignored",
+    "extension-lengths": "unknown-ignored",
+    "padding": "padding-zero",
+    "application-id": "leaf-extensions",
+    "signature-key-": "credential-successor",
+}
+
 _FAULT_KINDS = {
     "accepted": "accepted",
     "rejected": "refused",
@@ -154,6 +163,10 @@ def _classify(case: Record, part: Record, kind: str, rule: str) -> tuple[str, Se
     if kind == "accepted":
         severity: Severity = "authentication" if rule in _AUTHENTICATION else "strictness"
         return f"accepts/{_FAMILY.get(rule, rule) or rpc}", severity, f"{rule} in {rpc}"
+    if choice := part.get("choice"):
+        return f"refuses/{_rule_of_choice(choice)}", "interop", choice
+    if kind == "refused" and _has_one_oddity(case, part):
+        return f"refuses/{rule}", "interop", str(part.get("defect", ""))
     if kind == "refused":
         words = _words(case, part)
         # A word or two, such as "failed", does not tell one cause from another.
@@ -165,6 +178,19 @@ def _classify(case: Record, part: Record, kind: str, rule: str) -> tuple[str, Se
     detail = rule if part.get("section") else "/".join(filter(None, [rule, _field(part) or rpc]))
     severity = "state" if kind == "wrong-value" else "interop"
     return f"{_VERBS.get(kind, kind or 'fails')}/{detail}".rstrip("/"), severity, ""
+
+
+def _rule_of_choice(choice: str) -> str:
+    """The rule under which a fault sends the same lawful oddity as the partner's choice does."""
+    return next((rule for word, rule in _RULES_OF_CHOICES.items() if word in choice), choice)
+
+
+def _has_one_oddity(case: Record, part: Record) -> bool:
+    """Whether what was refused differs in one known thing from a message that was accepted.
+
+    That says more than the client's words, which may vary with the call and even with time.
+    """
+    return "fault" in case and not str(part.get("defect", "")).startswith("control-")
 
 
 def _field(part: Record) -> str:

@@ -3,7 +3,7 @@ import shlex
 
 import pytest
 
-from tests.driving import records, unruly
+from tests.driving import launch, records, unruly
 
 SAMPLE = ["--script", "hello", "--script", "tour/sizes-1a", "--script", "faults/message-padding*"]
 BAD = ["--client", "bad=builtin:nonzero-padding", "--suite", "0x0001"]
@@ -68,6 +68,18 @@ def test_a_harness_with_two_clients_plays_them_against_each_other(cli, tmp_path)
     assert casts >= {("a", "b"), ("b", "a"), ("a", "builtin"), ("builtin", "b"), ("a", "a")}
     assert ("builtin", "builtin") not in casts
     assert [finding["blame"] for finding in records(done.stdout, "finding")] == ["b"]
+
+
+def test_the_partner_goes_on_without_a_choice_that_the_client_refuses(cli):
+    job = ["--script", "hello", "--script", "both_directions", "--choice", "long-padding", "-j", 1]
+    done = cli("test", *launch("x", "--terse"), *job)
+    (finding,) = records(done.stdout, "finding")
+    assert (finding["id"], finding["cases"]) == ("x/refuses/padding-zero", 1)
+    runs = records(done.stdout, "run")
+    failed = next(place for place, run in enumerate(runs) if run["run"] == finding["run"])
+    assert runs[failed + 1]["actors"] == runs[failed]["actors"]
+    assert not any("choices" in run for run in runs[failed + 1 :])
+    assert len({run["run"] for run in runs}) == len(runs) == 7
 
 
 @pytest.mark.parametrize(

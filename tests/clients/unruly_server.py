@@ -30,6 +30,7 @@ parser.add_argument("--once", help="`flaky` and `collide` act if this file is mi
 parser.add_argument("--flip", help="`fickle` is refused until this file exists, then now and then")
 parser.add_argument("--no-tree", action="store_true", help="a commit gives its joiners no tree")
 parser.add_argument("--no-forced-path", action="store_true", help="ignore force_path")
+parser.add_argument("--terse", action="store_true", help="refuse a message with long padding")
 args = parser.parse_args()
 
 service = Service(Environment(os.urandom, lambda: int(time.time())), args.name)
@@ -109,6 +110,8 @@ def misbehave(identity, context):
 
 
 def served(name, request):
+    if name == "Unprotect" and args.terse and len(request.ciphertext) > 10_000:
+        raise CallError("refused", "INTERNAL", "far too long")
     if name != "Commit":
         return service.call(name, request)
     request.force_path &= not args.no_forced_path

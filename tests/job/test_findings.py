@@ -76,3 +76,12 @@ def test_findings_are_bounded_and_still_counted():
     findings = summary.findings.ranked()
     assert (len(findings), findings[0].cases) == (MAX_FINDINGS + 1, 3)
     assert summary.failures == MAX_FINDINGS + 3
+
+
+def test_one_lawful_oddity_is_one_finding_whatever_the_words_and_the_call():
+    findings = Findings({})
+    findings.add_result(run(), refusal("Index out of bounds", choice="unknown-leaf-extension"))
+    findings.add_result(run(), refusal("null", choice="grease-leaf-extension", rpc="JoinGroup"))
+    findings.add_fault(cell("unknown-ignored", "rejected") | {"defect": "leaf-grease"})
+    (finding,) = findings.ranked()
+    assert (finding.id, len(finding.symptoms)) == ("x/refuses/unknown-ignored", 3)

@@ -95,8 +95,7 @@ def certified(forger: Forger) -> Credential:
         name, name, key.public_key(), 1, datetime(2020, 1, 1), datetime(2120, 1, 1)
     )
     if isinstance(scheme, Ecdsa):
-        certificate = builder.sign(key, scheme.hash,
-                                   ecdsa_deterministic=True)  # type: ignore[arg-type]
+        certificate = builder.sign(key, scheme.hash, ecdsa_deterministic=True)  # type: ignore[arg-type]
     else:
         certificate = builder.sign(key, None)
     chain = (Certificate(certificate.public_bytes(Encoding.DER)),)
