@@ -1,8 +1,8 @@
 """Transcripts merged into one report: the source of truth for every format."""
 
 from collections import Counter, defaultdict
-from itertools import chain
-from typing import Protocol
+from itertools import chain, islice
+from typing import NamedTuple, Protocol
 
 from mls_driver.report.cases import is_unverified, title_of
 from mls_driver.report.directions import directions, matrix
@@ -19,7 +19,16 @@ _OF_RUN = ("run", "configuration", "config", "script", "suite", "handshake", "ac
 _OF_RESULT = ("verdict", "scriptStep", *Diagnosis.__annotations__, "incomplete", "others")
 # These are large, and with --rpc they hold secrets.
 _NOT_OF_FAULT = ("type", "calls", "opened", "twinOpened", "twinPacket")
+_LISTED = 10  # numbers of missing shards
 _IMPLIED = {"skip": "skip", "unsupported": "unsupported", "crashed": "error", "damaged": "fail"}
+
+
+class _Plan(NamedTuple):
+    """What the shards of one job have in common."""
+
+    command: str
+    clients: tuple[str, ...]
+    parts: int
 
 
 class CaseWatcher(Protocol):
@@ -46,7 +55,7 @@ class Digest:
         self.coverage = SectionCoverage()
         self.findings = Findings({})
         self.cases: dict[str, list[Record]] = defaultdict(list)  # the rows of each finding, by id
-        self._shards: dict[tuple[str, int], dict[int, int]] = defaultdict(dict)
+        self._shards: dict[_Plan, dict[int, int]] = defaultdict(dict)  # the shard of each source
         self._fault_places: dict[str, tuple[int, int]] = {}  # its row in its shard, and the shard
 
     def read(self, transcript: Transcript, watcher: CaseWatcher | None = None) -> None:
@@ -54,7 +63,8 @@ class Digest:
         command, shard = header.get("command", "run"), 0
         match header.get("plan", {}).get("shard"):
             case [int(shard), int(count)]:
-                self._shards[command, count][len(self.sources)] = shard
+                plan = _Plan(command, tuple(sorted(labels.values())), count)
+                self._shards[plan][len(self.sources)] = shard
         earlier, rows = len(self._fault_places), []
         for item in transcript:
             if isinstance(item, RecordedRun):
@@ -126,13 +136,15 @@ class Digest:
     def _join_shards(self) -> None:
         """Puts the cases of each plan back in its order, or says which shards are missing."""
         plan_of: dict[int, int] = {}  # for each shard's source, the first source of its plan
-        for (command, count), shards in self._shards.items():
-            given = sorted(set(shards.values()))
-            if len(given) < count:
-                have = ", ".join(map(str, given))
-                missing = f"{command} shards are missing: of {count}, there are only {have}"
-                self.problems.append(missing)
-            elif len(shards) == count:
+        for plan, shards in self._shards.items():
+            missing = (n for n in range(1, plan.parts + 1) if n not in shards.values())
+            if first := list(islice(missing, _LISTED + 1)):
+                numbers = ", ".join(map(str, first[:_LISTED]))
+                if len(first) > _LISTED:
+                    numbers += " and more"
+                job = f"{plan.command} on {', '.join(plan.clients)}"
+                self.problems.append(f"{job}: of {plan.parts}, these shards are missing: {numbers}")
+            elif len(shards) == plan.parts:
                 plan_of |= dict.fromkeys(shards, min(shards))
         if self._shards:
             self.runs.sort(key=lambda row: (plan_of.get(row["source"], row["source"]), row["run"]))

@@ -5,6 +5,7 @@ import re
 from mls_driver.transcript.records import Record
 
 _LABEL_FIELDS = ("blame", "client", "sender", "receiver")
+_ADDRESS = re.compile(r".+:\d{2,5}")
 _PORT = re.compile(r"(?<![\d.])\d{4,5}(?![\d.])")
 
 
@@ -12,8 +13,8 @@ class Labels(dict[str, str]):
     """The report's label for each label of one transcript. It adds new clients to `clients`.
 
     One label is one client, unless the transcripts show that it named two implementations. A
-    server that has a new port in each shard is still one client, even if the port is in its name
-    or is its label.
+    server that has a new address in each shard is still one client, even if the port is in its name
+    or the address is its label.
     """
 
     def __init__(self, clients: dict[str, Record], header: Record) -> None:
@@ -48,7 +49,9 @@ class Labels(dict[str, str]):
     def _earlier(self, label: str, entry: Record) -> str | None:
         """The client of an earlier transcript that this one is."""
         alike = [label, f"{label} ({entry.get('name')})"]
-        if _PORT.search(label) and (":" in label or label == entry.get("name")):
+        if _ADDRESS.fullmatch(label):
+            alike += filter(_ADDRESS.fullmatch, self._clients)
+        elif label == entry.get("name"):  # as in the Go runner's output
             alike += [other for other in self._clients if _portless(other) == _portless(label)]
         for other in alike:
             free = other in self._clients and other not in self.values()

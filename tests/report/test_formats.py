@@ -99,6 +99,19 @@ def test_shards_merge_into_the_whole_and_a_missing_one_is_a_problem(cli, report,
     assert valid_junit(report("junit", shards[0])).get("errors") == "1"
 
 
+def test_one_clients_shard_does_not_stand_in_for_anothers(report, tmp_path):
+    def shard(number, label):
+        records = on_port(load(STORED), 40000, label)
+        records[0]["plan"] = {"shard": [number, 2]}
+        return save(tmp_path / label, records)
+
+    problems = report("json", shard(1, "x"), shard(2, "y"))["problems"]
+    assert problems == [
+        "run on builtin, x: of 2, these shards are missing: 2",
+        "run on builtin, y: of 2, these shards are missing: 1",
+    ]
+
+
 def test_two_implementations_under_one_label_stay_apart(report, tmp_path):
     other = changed(load(STORED), (0, "clients", "bad", "name"), lambda _: "other")
     merged = report("json", STORED, save(tmp_path / "t", other))
@@ -113,7 +126,7 @@ def on_port(records, port, label):
     return [header, *rest]
 
 
-@pytest.mark.parametrize("label", ["mine", "localhost:{}"])
+@pytest.mark.parametrize("label", ["mine", "localhost:{}", "host{}:50051"])
 def test_a_server_on_another_port_in_each_transcript_is_one_client(report, tmp_path, label):
     ports = (40001, 40002, 40003)
     files = [save(tmp_path / str(port), on_port(load(STORED), port, label)) for port in ports]

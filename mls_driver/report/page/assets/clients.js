@@ -36,7 +36,13 @@ function findingList(name, findings, first) {
 }
 
 function untestedItem(reason) {
-  const text = [sign(verdictOf(reason)), clip(shortHex(reason.title), 140)];
+  const [first] = reason.cases;
+  const { limit } = partsOf(first)[positionOfFinding(first, reason.id)];
+  const text = [
+    sign(verdictOf(reason)),
+    clip(shortHex(reason.title), 140),
+    limit && [" ", code(limit)],
+  ];
   const count = html("span", { class: "quiet" }, number(reason.cases.length));
   const attributes = { class: verdictOf(reason), "data-key": reason.id, title: verdictOf(reason) };
   return html("li", {}, link({ finding: reason.id }, attributes, text), count);
@@ -109,8 +115,6 @@ function unattributedView(findings, reasons) {
     html("aside", {}, untestedView("", reasons)),
   );
 }
-
-const isEmbedded = (label) => clients.get(label).spec === "builtin";
 
 function clientsSection(chosen) {
   const present = new Set(chosen);

@@ -28,8 +28,10 @@ function matrixCell(direction, items) {
 function matrixSection(chosen) {
   const cells = groupBy(chosen, VALUES.direction);
   const directions = [...cells.keys()].map((key) => JSON.parse(key));
+  // The embedded client is everybody's partner, so it goes first.
+  const labels = [...clients.keys()].sort((a, b) => isEmbedded(b) - isEmbedded(a));
   const [senders, receivers] = [0, 1].map((side) =>
-    [...clients.keys(), null].filter((label) => directions.some((pair) => pair[side] === label)),
+    [...labels, null].filter((label) => directions.some((pair) => pair[side] === label)),
   );
   function line(sender) {
     const title = html("th", { scope: "row" }, sender ?? html("i", {}, "undecided"));

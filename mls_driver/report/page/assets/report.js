@@ -11,6 +11,8 @@ const clients = new Map(report.clients);
 const rules = new Map(report.rules);
 const suiteNames = new Map(report.suites);
 
+const isEmbedded = (label) => clients.get(label).spec === "builtin";
+
 const LEFT_OUT = -1; // in place of a blob's number, when the page had no room for it
 let blobs = null;
 
@@ -26,7 +28,7 @@ async function detailOf(item, kind) {
 const STATUSES = new Map([
   ["error", { sign: "!", meaning: "crashed or hung" }],
   ["damaged", { sign: "⊗", meaning: "damaged: its group no longer worked afterwards" }],
-  ["fail", { sign: "✕", meaning: "fails" }],
+  ["fail", { sign: "✕", meaning: "fails; control-failed means that it refused the valid twin" }],
   ["deviates", { sign: "≠", meaning: "deviates where the RFC allows it" }],
   ["pass", { sign: "✓", meaning: "as expected" }],
   ["unverified", { sign: "?", meaning: "unverified: the referee does not know the suite" }],
