@@ -13,6 +13,10 @@ from typing import Any, NamedTuple
 
 import grpc
 
+from mls_driver.clients.polling import start_grpc
+
+start_grpc()  # before the first server is launched
+
 _core: Any = getattr(getattr(grpc, "_cython", None), "cygrpc", None)
 _CODE_NAMES = {code.value[0]: code.name for code in grpc.StatusCode}
 _READY = grpc.ChannelConnectivity.READY.value[0]

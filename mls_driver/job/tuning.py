@@ -3,10 +3,18 @@
 import gc
 import sys
 
+from mls_driver.clients.polling import prefer_direct_polling
+
 
 def collect_rarely() -> None:
     """Before the imports, which make many objects and no garbage."""
     gc.set_threshold(20_000)
+
+
+def tune_start() -> None:
+    """The first thing that a command or a worker does."""
+    collect_rarely()
+    prefer_direct_polling()
 
 
 def tune_process(calls_servers: bool) -> None:
