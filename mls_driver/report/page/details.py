@@ -23,7 +23,7 @@ from mls_driver.transcript.writer import encode
 # Bytes of the page for each kind of detail. `catalogue` is the evidence of one case of each fault.
 _BUDGETS = {
     "evidence": 1024 << 10,
-    "catalogue": 1536 << 10,
+    "catalogue": 2560 << 10,
     "outline": 768 << 10,
     "packets": 512 << 10,
 }
@@ -134,5 +134,5 @@ def _detail(kind: str, row: Record, material: Record) -> Any:
         steps = material["steps"]
         return {step["index"]: list(map(shown, evidence.parts_of(step))) for step in steps}
     if "fault" in row:
-        return evidence.of_fault(material)
+        return evidence.of_fault(material, whole=row["verdict"] in FAILING)
     return list(map(evidence.of_run, parts(row), material["candidates"]))

@@ -158,8 +158,11 @@ def _with_one_mark(parts: list[Record], value: str) -> list[Record]:
     return sorted(parts, key=lambda part: "marked" not in part)
 
 
-def of_fault(record: Record) -> Record | None:
-    """Each part of what was sent, with the same part of its valid twin."""
+def of_fault(record: Record, whole: bool = True) -> Record | None:
+    """Each part of what was sent, with the same part of its valid twin.
+
+    Unless `whole`, it is only the part that has the defect, if that can be told.
+    """
     difference = record.get("difference", {})
     field = difference.get("field", "")
     sent = _fault_parts(record["packet"], record.get("opened", {}))
@@ -174,6 +177,8 @@ def of_fault(record: Record) -> Record | None:
     for other in pairs[1:]:
         for side in other.values():
             side.pop("marked", None)
+    if not whole and pairs and "marked" in pairs[0]["sent"]:
+        del pairs[1:]
     return {"pairs": pairs} if pairs else None
 
 
