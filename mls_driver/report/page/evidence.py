@@ -161,7 +161,7 @@ def _with_one_mark(parts: list[Record], value: str) -> list[Record]:
 def of_fault(record: Record, whole: bool = True) -> Record | None:
     """Each part of what was sent, with the same part of its valid twin.
 
-    Unless `whole`, it is only the part that has the defect, if that can be told.
+    Unless `whole`, it is only the fields of the part that has the defect, if that can be told.
     """
     difference = record.get("difference", {})
     field = difference.get("field", "")
@@ -179,6 +179,8 @@ def of_fault(record: Record, whole: bool = True) -> Record | None:
             side.pop("marked", None)
     if not whole and pairs and "marked" in pairs[0]["sent"]:
         del pairs[1:]
+        for side in pairs[0].values():
+            side.pop("hex", None)
     return {"pairs": pairs} if pairs else None
 
 

@@ -36,12 +36,12 @@ function fieldViews(fields, depth, marked, othersOpen) {
 
 /** Where a field is marked, only the way to it is unfolded. */
 function packetBody(packet) {
-  if (!packet.hex) return note("It is too large for this page. mls-driver decode shows it.");
+  if (!packet.fields) return note("It is too large for this page. mls-driver decode shows it.");
   const fields = fieldViews(packet.fields, 0, packet.marked, !packet.marked);
   return [
     packet.malformed && html("p", { class: "malformed" }, `Malformed: ${packet.malformed}`),
     html("div", { class: "fields" }, fields),
-    html("div", {}, copyButton(packet.hex, "Copy hex")),
+    packet.hex && html("div", {}, copyButton(packet.hex, "Copy hex")),
   ];
 }
 
