@@ -23,7 +23,7 @@ from mls_driver.transcript.writer import encode
 # Bytes of the page for each kind of detail. `catalogue` is the evidence of one case of each fault.
 _BUDGETS = {
     "evidence": 1024 << 10,
-    "catalogue": 2048 << 10,
+    "catalogue": 2560 << 10,
     "outline": 768 << 10,
     "packets": 512 << 10,
 }
