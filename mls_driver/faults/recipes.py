@@ -28,6 +28,7 @@ from mls_driver.faults.forger import (
 )
 from mls_driver.faults.items import NEW_MEMBER_COMMIT, Item, Sent
 from mls_driver.faults.subject import Inapplicable, Reply, Subject, expect_agreement
+from mls_driver.interface import CallError
 from mls_driver.mls.commit import NewCommit
 from mls_driver.mls.messages import Add, ReInit, Sender
 from mls_driver.mls.nodes import Extensions, KeyPackage
@@ -46,6 +47,10 @@ TEXT = b"hello, group"
 # Nobody reads the path of a commit from before the client joined, so no leaf is sent a secret.
 _UNSEEN: Edits = {"excluded_leaves": put("", frozenset(range(16)))}
 _COMPANY = (items.add(HAL), items.psk(b"company"), items.add(IVY))
+
+
+class GapRefused(Exception):
+    """All valid traffic worked but a message after a lost one. The argument is the CallError."""
 
 
 class Offer(NamedTuple):
@@ -364,7 +369,13 @@ class Message(Recipe):
 
         def after_refusal() -> None:
             # The refused message may have spent its own key, but not the sender's next one.
-            say(forger, subject, ANA)
+            try:
+                say(forger, subject, ANA)
+            except CallError as error:
+                if error.kind != "refused":
+                    raise
+                carry_on(forger, subject)
+                raise GapRefused(error) from None
             carry_on(forger, subject)
 
         return Offer([packet], deliver, after_refusal, lambda _: carry_on(forger, subject))

@@ -4,13 +4,13 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 from typing import Any, NamedTuple
 
 from mls_driver.clients.base import Call, Client
 from mls_driver.faults.forger import PRIVATE, PUBLIC, Forger
-from mls_driver.faults.recipes import Offer, Recipe
+from mls_driver.faults.recipes import GapRefused, Offer, Recipe
 from mls_driver.faults.subject import Disagreement, Inapplicable, Replayed, Reply, Subject
 from mls_driver.interface import CallError
 from mls_driver.mls import rules
@@ -24,13 +24,22 @@ from mls_driver.verdict import evidence as seen
 from mls_driver.verdict.evidence import Evidence, Expected
 from mls_driver.verdict.obligation import Ability, Demand, Duty, Obligation, Role
 
-_DAY = 86400
+_HOUR = 3600
+_LIFETIME = 24 * _HOUR  # as long as the partner's in a script
 _KINDS: dict[int, str] = {
     ProposalType.ADD: "add",
     ProposalType.REMOVE: "remove",
     ProposalType.PSK: "psk",
     ProposalType.REINIT: "reinit",
     ProposalType.GROUP_CONTEXT_EXTENSIONS: "extensions",
+}
+# The calls in which a client meets the leaves of others, and may apply its maximum lifetime
+_ROLES = {
+    **dict.fromkeys(("JoinGroup", "HandleBranch", "HandleReInitWelcome"), Role.JOINER),
+    **dict.fromkeys(("AddProposal", "Commit", "CreateBranch", "ReInitWelcome"), Role.COMMITTER),
+    **dict.fromkeys(("ExternalJoin", "NewMemberAddProposal"), Role.OUTSIDER),
+    "ExternalSignerProposal": Role.OUTSIDER,
+    "HandleCommit": Role.RECEIVER,
 }
 
 
@@ -44,13 +53,16 @@ class _Avoided(Exception):
 
 
 # A call that fails or is not made, or a reply that is not what valid traffic leads to.
-TROUBLE = (CallError, Disagreement, Inapplicable, Violation, Stuck, CryptoError, _Avoided)
+TROUBLE = (
+    *(CallError, Disagreement, GapRefused, Inapplicable),
+    *(Violation, Stuck, CryptoError, _Avoided),
+)
 
 
 def _lifetime(client: Client) -> Lifetime:
     """Short for an outside client, which may have a limit. The embedded one's bytes never vary."""
-    today = int(time.time()) // _DAY * _DAY
-    return FOREVER if client.in_process else Lifetime(today - _DAY, today + 2 * _DAY)
+    start = (int(time.time()) // _HOUR - 1) * _HOUR
+    return FOREVER if client.in_process else Lifetime(start, start + _LIFETIME)
 
 
 @dataclass
@@ -84,6 +96,8 @@ class Session:
             kind = _KINDS.get(proposed.proposal.proposal_type)
             if kind and proposed.sender.sender_type == SenderType.EXTERNAL:
                 demands.append(Demand(Ability.EXTERNAL_SENDER, kind=kind, role=recipe.role))
+        if (role := _ROLES.get(self.subject.last_rpc)) and not self.client.in_process:
+            demands.append(Demand(Ability.LONG_LIFETIME, (_LIFETIME,), role=role))
         distinct = tuple(dict.fromkeys(demands))
         return Obligation(duty, reason, violation, situations=recipe.situations, demands=distinct)
 
@@ -96,6 +110,10 @@ class Session:
         match error:
             case CallError():
                 return seen.of_error(error, obligation, actor, rpc, what, expected)
+            case GapRefused():
+                demands = (*obligation.demands, Demand(Ability.MESSAGE_ORDER, (0, 1, 0)))
+                skipping = replace(obligation, demands=demands)
+                return seen.of_error(error.args[0], skipping, actor, "Unprotect", what, expected)
             case _Avoided():
                 return seen.Withheld(limit=error.args[0], **about | {"rpc": error.args[1]})
             case Inapplicable():

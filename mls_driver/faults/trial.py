@@ -154,7 +154,10 @@ class Bench:
             return replace(result, message="; ".join(filter(None, (result.message, note))))
         if anyway := self._without_fault(fault, setting, result.outcome == "accepted"):
             blocked = self._blocked(anyway, "the traffic that follows fails with no fault too")
-            return result if blocked.verdict == "unsupported" else blocked
+            if blocked.verdict != "unsupported":
+                return blocked
+            if self._blocked(trouble, "").verdict == "unsupported":  # it is the same lack
+                return result
         said = trouble.said if isinstance(trouble, seen.Refused) else ""
         harm = f"{trouble.rpc}: {said}" if said else self._result("damaged", [trouble]).message
         lost = seen.LostGroup(actor=trouble.actor, rpc=first.rpc, message=f"{when}: {harm}")
