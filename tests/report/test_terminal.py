@@ -12,7 +12,7 @@ class Terminal(io.StringIO):
 def test_progress_has_a_bar_only_if_the_total_is_known():
     for total, shown in ((200, "[##########..........] 100/200  100 pass"), (0, " s  100 pass")):
         screen = Terminal()
-        Progress(total, screen).update({"pass": 100})
+        Progress(total, screen).update(100, {"pass": 100})
         assert screen.getvalue().endswith(shown)
 
 
