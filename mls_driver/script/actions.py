@@ -99,27 +99,30 @@ _ACTIONS = (
     Action(
         "createGroup",
         "Start a group. With `members`, add them all in one commit, which makes epoch 1.",
-        (_role("actor", FRESH, "The creator"), _roles("members", FRESH, "Who is added")),
+        (
+            _role("actor", FRESH, "The creator"),
+            _roles("members", FRESH, "The actors who are added"),
+        ),
         ("keyPackages", "commit", "welcome", *NEW_EPOCH),
     ),
     Action(
         "createKeyPackage",
-        "Make a key package. The actor leaves any group that it had.",
-        (_role("actor", APPLYING, "Its owner"),),
+        "Make a KeyPackage. The actor leaves any group that it had.",
+        (_role("actor", APPLYING, "The owner of the KeyPackage"),),
         ("keyPackage",),
         gives=("key package",),
         subject="",
     ),
-    _proposal("addProposal", "Propose to add the owner of a key package.", KEY_PACKAGE),
+    _proposal("addProposal", "Propose to add the owner of a KeyPackage.", KEY_PACKAGE),
     _proposal("removeProposal", "Propose to remove a member.", REMOVED),
     _proposal("updateProposal", "Propose new keys for the actor's own leaf."),
-    _proposal("externalPSKProposal", "Propose to mix in an installed PSK.", PSK_ID),
-    _proposal("resumptionPSKProposal", "Propose to mix in an epoch's resumption PSK.", EPOCH_ID),
+    _proposal("externalPSKProposal", "Propose a PSK that was installed earlier.", PSK_ID),
+    _proposal("resumptionPSKProposal", "Propose the resumption PSK of an epoch.", EPOCH_ID),
     _proposal("groupContextExtensionsProposal", "Propose new group extensions.", EXTENSIONS),
     _proposal("reinitProposal", "Propose to reinitialize the group.", *REINIT),
     Action(
         "commit",
-        "Make a commit, which stays pending.",
+        "Make a commit, which stays pending until `handlePendingCommit`.",
         (ACTOR, *COMMIT),
         ("commit", "welcome", "ratchetTree"),
         gives=("commit", "Welcome"),
@@ -146,9 +149,9 @@ _ACTIONS = (
     Action(
         "joinGroup",
         "Join from a Welcome, with that commit's external tree if it has one. With the outcome "
-        "`either` or `refuse`, the key package may be one that the actor has joined with before.",
+        "`either` or `refuse`, the KeyPackage may be one that the actor has joined with before.",
         (
-            _role("actor", JOINING, "The owner of a key package that the commit adds"),
+            _role("actor", JOINING, "The owner of a KeyPackage that the commit adds"),
             Key("welcome", Reference("Welcome"), "welcome", "The step that made it", required=True),
         ),
         ("epoch", "leafIndex", "epochAuthenticator"),
@@ -157,7 +160,12 @@ _ACTIONS = (
     Action(
         "fullCommit",
         "Make a commit, apply it, and hand it to `members` and its Welcome to `joiners`.",
-        (ADVANCING_ACTOR, *COMMIT, MEMBERS, _roles("joiners", JOINING, "Who joins")),
+        (
+            ADVANCING_ACTOR,
+            *COMMIT,
+            MEMBERS,
+            _roles("joiners", JOINING, "The actors who join by the Welcome"),
+        ),
         ("commit", "welcome", "ratchetTree", *NEW_EPOCH),
         gives=("commit", "Welcome"),
     ),
@@ -168,7 +176,12 @@ _ACTIONS = (
             ACTOR,
             Key("applicationData", Base64(), "plaintext", "The message"),
             Key("plaintext", Utf8(), "plaintext", "The message, in place of applicationData"),
-            Key("authenticatedData", Utf8(), "authenticated_data", "Sent in the clear"),
+            Key(
+                "authenticatedData",
+                Utf8(),
+                "authenticated_data",
+                "Data that is authenticated but not encrypted",
+            ),
         ),
         ("ciphertext", "applicationData"),
         gives=("ciphertext",),
@@ -193,23 +206,28 @@ _ACTIONS = (
         "The actor and `members` are handed it.",
         (
             ADVANCING_ACTOR,
-            _role("joiner", FRESH, "Who joins"),
+            _role("joiner", FRESH, "The actor who joins"),
             MEMBERS,
             EXTERNAL_TREE,
             Key("removePrior", Flag(), "remove_prior", "Remove the joiner's earlier leaf"),
-            Key("psks", ListOf(Reference("PSK"), "installExternalPSK steps"), "psks", "To mix in"),
+            Key(
+                "psks",
+                ListOf(Reference("PSK"), "installExternalPSK steps"),
+                "psks",
+                "The PSKs that the commit proposes",
+            ),
         ),
         ("groupInfo", "ratchetTree", "commit", *NEW_EPOCH),
         gives=("commit",),
     ),
     Action(
         "installExternalPSK",
-        "Draw a PSK and store it at each of `clients`.",
+        "Make a random external PSK, and give it to each actor in `clients`.",
         (
             _roles(
                 "clients",
                 Actor(needs=(Has.GROUP, Has.KEY_PACKAGE)),
-                "Members, and owners of key packages",
+                "The actors who get it. Each has to have a group or a KeyPackage",
                 required=True,
             ),
         ),
@@ -220,7 +238,7 @@ _ACTIONS = (
     Action(
         "newMemberAddProposal",
         "`joiner` proposes its own addition, from the actor's GroupInfo.",
-        (ACTOR, _role("joiner", APPLYING, "Who asks to be added")),
+        (ACTOR, _role("joiner", APPLYING, "The actor who asks to be added")),
         ("groupInfo", "proposal"),
         gives=("proposal",),
         one_call=True,
@@ -244,7 +262,7 @@ _ACTIONS = (
         "An external sender makes a proposal, from the GroupInfo of `member`.",
         (
             _role("actor", SIGNER, "The external sender"),
-            _role("member", MEMBER, "Whose group it is for"),
+            _role("member", MEMBER, "A member of the group that the proposal is for"),
             Key(
                 "description",
                 Proposal(**PROPOSAL_TYPES),
@@ -260,10 +278,10 @@ _ACTIONS = (
     ),
     Action(
         "branch",
-        "Start a subgroup of the actor and `members`. They go on in the new group.",
+        "Start a subgroup of the actor and `members`. They continue in the new group.",
         (
             ADVANCING_ACTOR,
-            _roles("members", ADVANCING, "Who comes along"),
+            _roles("members", ADVANCING, "The other members of the subgroup"),
             EXTENSIONS,
             FORCE_PATH,
             EXTERNAL_TREE,
@@ -273,17 +291,17 @@ _ACTIONS = (
     Action(
         "reinit",
         "Commit a ReInit proposal, then move everyone named to the new group. "
-        "The path and tree options apply to its Welcome.",
+        "`forcePath` and `externalTree` apply to the new group's first commit.",
         (
-            _role("proposer", ANY_ADVANCING, "Who proposes it", required=False),
+            _role("proposer", ANY_ADVANCING, "The member who proposes the ReInit", required=False),
             Key(
                 "externalReinitProposal",
                 Reference("ReInit proposal"),
                 "external_reinit_proposal",
                 "An externalSignerProposal or reinitProposal step, in place of proposer",
             ),
-            _role("committer", ANY_ADVANCING, "Who commits it"),
-            _role("welcomer", ANY_ADVANCING, "Who creates the new group"),
+            _role("committer", ANY_ADVANCING, "The member who commits the ReInit"),
+            _role("welcomer", ANY_ADVANCING, "The member who creates the new group"),
             _roles("members", ADVANCING, "All the other members"),
             *REINIT,
             FORCE_PATH,
@@ -301,11 +319,16 @@ _ACTIONS = (
                 "exporterLabel",
                 Text(),
                 "exporter_label",
-                'By default the step\'s label, or else "mls-driver"',
+                "The exporter's label. The default is the step's label, or else \"mls-driver\"",
             ),
             Key("context", Utf8(), "context", "The exporter's context"),
             # HKDF-SHA256 can expand to no more than this.
-            Key("length", Number(1, 255 * 32), "length", "In bytes; 32 by default"),
+            Key(
+                "length",
+                Number(1, 255 * 32),
+                "length",
+                "The length in bytes, which is 32 by default",
+            ),
         ),
         ("exportedSecret",),
     ),
@@ -314,8 +337,13 @@ _ACTIONS = (
         "Check that members agree on the epoch authenticator and an exported secret, "
         "and that each can read every other.",
         (
-            _role("actor", ANY_MEMBER, "By default the latest committer", required=False),
-            _roles("members", MEMBER, "By default everyone in the actor's epoch"),
+            _role(
+                "actor",
+                ANY_MEMBER,
+                "A member of the group, by default the latest committer",
+                required=False,
+            ),
+            _roles("members", MEMBER, "The members to check, by default all in the actor's epoch"),
         ),
         ("epochAuthenticator", "exportedSecret"),
     ),

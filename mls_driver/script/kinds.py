@@ -266,9 +266,11 @@ class Extensions(ListOf):
 KEY_PACKAGE = Key(
     "keyPackage", Reference("key package"), "key_package", "A createKeyPackage step", required=True
 )
-REMOVED = Key("removed", Actor(known=True, shared=True), "removed", "Who goes", required=True)
+REMOVED = Key(
+    "removed", Actor(known=True, shared=True), "removed", "The member who is removed", required=True
+)
 PSK_ID = Key("pskID", Reference("PSK"), "psk_id", "An installExternalPSK step", required=True)
-EPOCH_ID = Key("epochID", EPOCH, "epoch_id", "An epoch of this group, not a step", required=True)
+EPOCH_ID = Key("epochID", EPOCH, "epoch_id", "The number of an epoch of this group", required=True)
 EXTENSIONS = Key("extensions", Extensions(), "extensions", "The group's whole new extension list")
 REINIT = (
     Key("changeGroupID", Flag(), "change_group_id", "Give the new group another id"),

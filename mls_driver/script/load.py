@@ -227,7 +227,7 @@ def _load_inline(text: str) -> Script:
 
 
 def load_library() -> list[ScriptFile]:
-    """The bundled scenarios, which are inside the package in a wheel and beside it in a clone."""
+    """The bundled scripts, which are inside the package in a wheel and beside it in a clone."""
     package = Path(__file__).resolve().parent.parent
     folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
     return [load_document(read_document(path), path.stem) for path in sorted(folder.glob("*.json"))]

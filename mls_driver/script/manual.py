@@ -27,7 +27,7 @@ def generated(docs: Path) -> dict[Path, str]:
 def _actions() -> Iterator[str]:
     for name, action in ACTIONS.items():
         outputs = ", ".join(f"`{output}`" for output in action.outputs) or "none"
-        outcome = " It can expect an outcome." if action.one_call else ""
+        outcome = " The step may expect `refuse` or `either`." if action.one_call else ""
         yield from ("", f"### {name}", "", f"{action.doc}{outcome}", "")
         yield from _table(action.keys)
         yield from ("", f"Outputs: {outputs}.")

@@ -99,7 +99,7 @@ class Script:
     name: str
     steps: tuple[Step, ...]
     actors: tuple[str, ...]  # in order of first appearance
-    path: str = ""  # as the user gave it; empty for the bundled library and for `-e`
+    path: str = ""  # as the user gave it; empty for the bundled scripts and for `-e`
     shorthand: str = ""  # the text given with `-e`
     comment: str = ""
     section: str = ""

@@ -77,7 +77,7 @@ class Story:
         if not match:
             raise Invalid(
                 f"expected a term that starts with one of {', '.join(FORMS)} and a peer's small "
-                f"letter, or a named scenario{suggest(term, NAMED)}"
+                f"letter, or the name of a script{suggest(term, NAMED)}"
             )
         if term[0] in "CDJU" and match[1] == match[2]:
             raise Invalid("the two peers must differ")

@@ -50,8 +50,7 @@ def test_the_schema_refuses_mistakes(validator, step):
 def test_the_examples_in_the_guide_load(tmp_path):
     guide = (ROOT / "docs" / "scenarios.md").read_text("utf-8")
     script, harness = re.findall(r"```json\n(.*?)```", guide, re.DOTALL)
-    (tmp_path / "interop").mkdir()
-    (tmp_path / "interop" / "config.json").write_text(script)
+    (tmp_path / "config.json").write_text(script)
     (tmp_path / "harness.json").write_text(harness)
     ours, _ = load_any(tmp_path / "harness.json").groups
     assert ours.files[0].scripts[0].actors == ("alice", "bob", "carol")
