@@ -10,7 +10,9 @@ that start with one of our programs, and the `$` line of each `console` block. T
 - A command that is a whole job runs on a few of its cases, which `narrowed` chooses.
 """
 
+import ast
 import functools
+import inspect
 import os
 import re
 import shlex
@@ -155,5 +157,6 @@ def test_the_python_examples_pass(folder, monkeypatch):
 
 def test_the_example_of_a_defect_is_one_of_the_catalogue():
     (example,) = examples("contributing.md")
-    defect = eval(example.strip(), vars(paths))
-    assert (defect.name, defect.summary) in [(each.name, each.summary) for each in paths.DEFECTS]
+    catalogue = ast.parse(inspect.getsource(paths))
+    declared = ast.parse(example.strip()).body[0]
+    assert ast.dump(declared) in [ast.dump(statement) for statement in catalogue.body]
