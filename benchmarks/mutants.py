@@ -58,8 +58,12 @@ UNBREAKABLE = {
     r"(Protect|Commit|ReInitCommit|CreateBranch|ReInitWelcome|ExternalJoin|\w+Proposal)": (
         "the function runs on what the client itself makes"
     ),
-    r"(application-private|external-\S+|new-member-\S+|membership-tag|message-kind|sender-leaf)"
-    r" .*": "the kind of message, or an earlier check of its sender, keeps it from that line",
+    r"(application-private|external-\S+|new-member-\S+|membership-tag) Unprotect"
+    r"|(application-private|external-content|external-path|message-kind) \w+/message"
+    r"|(application-private|external-index|external-type|new-member-commit) Handle\w*Commit"
+    r"|(external-type|new-member-add) \w*ReInitCommit/message"
+    r"|(sender-leaf Handle(ReInit)?|external-remove-self HandleReInit)Commit/path": "the kind of "
+    "message, or an earlier check of its sender, keeps it from that line",
     r"key-valid (\w+(/message)?|\w+/proposal)": "the key was checked when it entered the group",
     r"leaf-lifetime \w+/(path|proposal)": "only the leaf of a KeyPackage has a lifetime",
     r"group-grease \S+/(path|key-package)": "the rule is for a group's extensions, not a leaf's",
@@ -85,6 +89,8 @@ UNBREAKABLE = {
     rf"\S+ {_OWN_COMMIT}": "the client chooses that part of its commit itself, or has checked it "
     "earlier in the same call",
 }
+# The patterns are broad. If more mutants than this come to match them, a fault has been lost.
+MOST_UNBREAKABLE = 323
 
 
 class Mutant(NamedTuple):
@@ -242,7 +248,7 @@ def main() -> int:
         ("missed", "are missed"),
     ):
         print(f"{counts[fate]:5} {meaning}")
-    return int(counts["missed"] > 0)
+    return int(counts["missed"] > 0 or counts["unbreakable"] > MOST_UNBREAKABLE)
 
 
 if __name__ == "__main__":

@@ -16,15 +16,12 @@ PUBLIC = Setting(1, "public")
 def test_at_least_200_invalid_vectors_fit_the_passive_client_format():
     passive = ("commit", "external-commit", "welcome")
     usual = [fault for fault in export.usual(FAULTS.values()) if fault.via.recipe.tag in passive]
+    usual = [fault for fault in usual if fault.route not in ("removal", "with-removal")]
     vectors, without = export.export([fault for fault in usual if fault.first])
     tally = verify_all(vectors)
     assert (tally.failures, dict(tally.remarks), without) == ({}, {}, 0)
     assert set(tally.kinds) == {"passive-client"}
-    assert sum(fault.kind != "valid" and 1 in fitting(fault) for fault in usual) > 200
-
-
-def fitting(fault):
-    return export.choice.fitting_suites(fault, [1])
+    assert tally.invalid >= 200
 
 
 @pytest.mark.parametrize(

@@ -208,7 +208,7 @@ for name, rule, check, text, extension, grade in (
            (via.BRANCH_CREATOR, via.REINIT_CREATOR), _OF_CREATOR, on=_OTHERS_LIST,
            new_extensions=(extension,))
 signed("members-lack-extension", rules.GROUP_EXTENSION, 97, "no member supports a group extension",
-       via.BARE_INFOS[1:], fixed=True, next_context=append("extensions", ODD))
+       via.BARE_INFOS, _SUPPORT, fixed=True, next_context=append("extensions", ODD))
 _REQUIRING = base(group_extensions=lambda _: (required(),))
 signed("required-unmet", rules.LEAF_REQUIRED, (24, 101), "the members lack a required capability",
        via.INFOS, _REQUIRED,
