@@ -1,4 +1,4 @@
-"""Random valid scenarios, steered toward tree shapes and proposal lists not yet seen."""
+"""Random valid scripts, steered toward tree shapes and proposal lists not yet seen."""
 
 from collections import Counter
 from collections.abc import Hashable
@@ -11,8 +11,8 @@ from mls_driver.explore.world import World
 NAMES = moves.NAMES[:16]
 DRAWS = 4  # candidates for each move, of which the least familiar is played
 
-# Each scenario switches on a few of these, so that a client which lacks one feature, or has a
-# bug in it, still gets to the end of most scenarios.
+# Each script switches on a few of these, so that a client which lacks one feature, or has a
+# bug in it, still gets to the end of most scripts.
 RARE_MOVES = {"join": 3, "export": 1, "verify": 1, "publish": 1, "branch": 1, "reinit": 1}
 RARE_CHANGES = ("psk", "resume", "extend", "clear", "signer")
 RARE_OPTIONS = ("forcePath", "externalTree", "psks", "extensions", "changeCipherSuite", "replay")
@@ -21,7 +21,7 @@ COMMON_OPTIONS = ("stepwise", "long", "authenticatedData", "late")
 
 
 class Scenarios:
-    """The sequence of scenarios depends on the seed alone."""
+    """The sequence of scripts depends on the seed alone."""
 
     def __init__(self, seed: int) -> None:
         self.random = Random(seed)
