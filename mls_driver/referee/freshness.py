@@ -11,7 +11,8 @@ from mls_driver.mls.environment import Environment
 from mls_driver.mls.messages import PreSharedKey, Proposal
 from mls_driver.mls.nodes import KeyPackage, LeafNode
 
-CLOCK_SKEW = 86400  # seconds by which a server's clock may differ from ours
+# Seconds by which a server's clock may differ from ours. Local time, taken for UTC, is further off.
+CLOCK_SKEW = 1800
 # Random reuse guards do repeat in a long run. Among this few, that is a chance of 2 in a billion.
 _EARLY_GUARDS = 4
 

@@ -355,6 +355,12 @@ BROKEN = {
     "expired-leaves": Change(
         "basic/hello", ("fail", "lifetime-sent"), hooks=living(9 * DAY, -2 * DAY)
     ),
+    "local-time": Change(
+        "basic/hello",
+        ("fail", "lifetime-sent"),
+        hooks=living(-3600, DAY),
+        waived=(rules.LIFETIME,),
+    ),
     "lists-no-version": Change(
         "basic/hello", ("fail", "leaf-parameters"), hooks=listing(versions=())
     ),
