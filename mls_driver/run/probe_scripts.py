@@ -33,6 +33,9 @@ def _group(*members: str) -> Step:
     return _step("createGroup", FIRST, members=list(members))
 
 
+JOINING = [_group(SUBJECT)]
+
+
 def _commit(role: Role = Role.RECEIVER, **keys: Any) -> Step:
     """One that the subject makes or receives."""
     committer, other = (SUBJECT, FIRST) if role is Role.COMMITTER else (FIRST, SUBJECT)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from mls_driver.interface import CallError
 from mls_driver.mls.environment import Hooks
 from mls_driver.mls.policy import CLIENT, Policy
 from mls_driver.mls.rules import RULES
@@ -35,10 +36,10 @@ DEMANDS = [
 ]
 
 
-def verdict_of_refusing(change, demand):
+def verdict_of_refusing(change, demand, client=None):
     obligation = Obligation(Duty.ACCEPT, demands=(demand,))
     refused = Refused(actor="a", rpc="Commit", obligation=obligation, said="INTERNAL: no")
-    return settled([refused], Facts({"a": "x"}), {"x": Unknown(change)})[0].verdict
+    return settled([refused], Facts({"a": "x"}), {"x": client or Unknown(change)})[0].verdict
 
 
 def test_every_ability_is_probed_here():
@@ -67,3 +68,21 @@ def test_a_client_that_takes_one_wire_format_is_excused():
 
     change = Change("", (), refusing("HandleCommit", mixed))
     assert verdict_of_refusing(change, Demand(Ability.WIRE_FORMAT, (1,))) == "unsupported"
+
+
+def test_a_suite_that_a_client_only_lists_hides_no_ability():
+    alter = refusing("CreateKeyPackage", lambda service, request: request.cipher_suite == 1)
+    assert verdict_of_refusing(Change("", (), alter), Demand(Ability.RESYNC)) == "fail"
+
+
+def test_an_answer_from_a_server_that_was_down_is_not_remembered():
+    down = [True]
+
+    def alter(service, rpc, request):
+        if down:
+            raise CallError("broken", "UNAVAILABLE", "another run has crashed it")
+
+    client, demand = Unknown(Change("", (), alter)), Demand(Ability.RESYNC)
+    verdict_of_refusing(None, demand, client)
+    down.clear()
+    assert verdict_of_refusing(None, demand, client) == "fail"
