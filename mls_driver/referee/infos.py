@@ -146,6 +146,11 @@ def follow_welcome(known: Knowledge, sent: SentCommit, data: bytes, tree: TreeBe
                 break
             if package.key_package.leaf_node in sent.invited:
                 first = _follow_entry(known, sent, message, package, tree, first) or first
+        if first is None and sent.invited and tree.wanted and not tree.data:
+            known.ignored(sent.sender, "external_tree", "there is no tree beside the Welcome")
+        if sent.epoch.number == 0 and (creator := (sent.new.leaves or {}).get(0)):
+            # With no path, the leaf that the group was created with is sent here.
+            known.freshness.check_lifetime(creator, "ratchet_tree[0]")
     if sent.effects is None:
         effects.settle(known, sent)
 

@@ -246,6 +246,13 @@ def living(before, after):
     return Hooks(leaf_node=edit)
 
 
+def creating_with(hooks):
+    def alter(service, rpc, request):
+        service.env = replace(service.env, hooks=hooks if rpc == "CreateGroup" else NO_HOOKS)
+
+    return alter
+
+
 def listing(**lists):
     return Hooks(
         leaf_node=lambda leaf: leaf.replace(capabilities=leaf.capabilities.replace(**lists))
@@ -297,6 +304,9 @@ BROKEN = {
     "handshakes-in-clear": Change("proposals/empty_commit", REQUEST, clearing("encrypt_handshake")),
     "no-forced-path": Change("proposals/add_with_path", REQUEST, clearing("force_path")),
     "tree-always-inside": Change("welcomes/external_tree", REQUEST, clearing("external_tree")),
+    "tree-inside-after-a-reinit": Change(
+        "resumption/reinit_external_tree", REQUEST, clearing("external_tree", "ReInitWelcome")
+    ),
     "no-tree": Change("basic/hello", REQUEST, no_tree),
     "keeps-prior-leaf": Change("external/rejoin", REQUEST, clearing("remove_prior")),
     "joins-without-psks": Change("external/join_with_psks", REQUEST, clearing("psks")),
@@ -354,6 +364,12 @@ BROKEN = {
     ),
     "expired-leaves": Change(
         "basic/hello", ("fail", "lifetime-sent"), hooks=living(9 * DAY, -2 * DAY)
+    ),
+    "creator-not-yet-valid": Change(
+        "proposals/add_by_reference",
+        ("fail", "lifetime-sent"),
+        creating_with(living(-9 * DAY, 10 * DAY)),
+        waived=(rules.LIFETIME,),
     ),
     "local-time": Change(
         "basic/hello",
