@@ -6,7 +6,7 @@ import click
 
 from mls_driver import __version__
 from mls_driver.cli.exits import clean_exit
-from mls_driver.job.tuning import collect_rarely
+from mls_driver.job.tuning import tune_start
 
 COMMANDS = {
     "test": "Test an implementation, and list its defects, worst first.",
@@ -44,7 +44,7 @@ class Commands(click.Group):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> object:
-        collect_rarely()
+        tune_start()
         with clean_exit():
             return super().invoke(ctx)
 

@@ -158,7 +158,7 @@ selection_options = _group(
     "selection",
     _selection,
     scripts=repeated(
-        "--script", "scripts", "GLOB", "Only scripts whose NAME or CONFIG/NAME matches. Repeatable."
+        "--script", "scripts", "GLOB", "Only scripts whose NAME or FILE/NAME matches. Repeatable."
     ),
     tags=repeated("--tag", "tags", "TAG", "Only scripts with this tag. Repeatable."),
     suites=suite_option,

@@ -15,6 +15,7 @@ from mls_driver.job.loop import Controls, Loop
 from mls_driver.job.perform import Outcome
 from mls_driver.job.runs import RunItem, run_work
 from mls_driver.job.summary import Summary
+from mls_driver.job.tuning import tune_start
 from mls_driver.job.work import Item, Sink
 from mls_driver.job.workload import Workload
 from mls_driver.report.summary import summary_lines, totals_line
@@ -171,6 +172,7 @@ def _clients_in(config: str) -> Sequence[str]:
 
 
 def main() -> None:
+    tune_start()
     with clean_exit(bad_input=2):
         flags = parse_flags(sys.argv[1:])
         flags["client"] = flags["client"] or _clients_in(flags["config"])

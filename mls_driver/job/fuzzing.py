@@ -1,4 +1,4 @@
-"""Runs random scenarios, and shrinks the first failure of each cause."""
+"""Runs random scripts, and shrinks the first failure of each cause."""
 
 import hashlib
 import json

@@ -24,7 +24,7 @@ from typing import IO, TYPE_CHECKING, Any, NoReturn, cast
 from mls_driver.clients.base import Client
 from mls_driver.clients.spec import ClientSpec
 from mls_driver.job.task import Context, Task, Value
-from mls_driver.job.tuning import collect_rarely, tune_process
+from mls_driver.job.tuning import tune_process, tune_start
 
 if TYPE_CHECKING:
     from mls_driver.clients.connection import Endpoint, Failure, Usage
@@ -206,7 +206,7 @@ class _Service:
 
 def main() -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Windows, Ctrl-C reaches every process
-    collect_rarely()
+    tune_start()
     pipe = _Pipe(sys.stdin.buffer, sys.stdout.buffer)
     sys.stdout = sys.stderr
     try:

@@ -42,6 +42,12 @@ _FAMILIES = {
     "unmerged-leaves": ("unmerged-below", "unmerged-between", "unmerged-sorted"),
     "required-capabilities": ("leaf-required", "new-required"),
     "leaf-credentials": ("leaf-own-credential",),
+    "key-package": ("key-package-signature", "key-package-suite", "init-key"),
+    "sender-type": (
+        *("external-index", "external-content", "external-type", "member-external-init"),
+        *("new-member-add", "new-member-commit"),
+    ),
+    "syntax": ("length-prefix", "trailing-bytes"),
     "protocol-version": ("key-package-version",),
     "welcome-suite": ("group-info-suite",),
     "psk-usage": ("psk-reinit", "psk-branch"),
@@ -78,6 +84,7 @@ _FAULT_VERBS = {
 _VERBS = {"broken-rule": "sends", "wrong-value": "reports", "ignored": "ignores"}
 
 _ADDRESS = re.compile(r"(?!builtin:).*:\d{1,5}(-\d+)?")
+_STRETCH = re.compile(r"[+@]\d+$")  # of a walk of the tour
 _STATUS = re.compile(r"^[A-Z_]+: ")
 _BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{20,}+=+")
 _TOKEN = re.compile(r"[^\W_]+")
@@ -134,7 +141,8 @@ def identify(case: Record, part: Record, names: Mapping[str, str]) -> Identity:
             kind = "broken-rule"  # the partner refused it, and its words are ours
     what, severity, symptom = _classify(case, part, kind, rule)
     if not is_fault and _is_the_scripts(part):
-        return Identity(f"script/{case['config']}/{case['script']}/{rule}", "interop", "")
+        name = _STRETCH.sub("", case["script"])
+        return Identity(f"script/{case['config']}/{name}/{rule}", "interop", "")
     if kind == "unverified" and not label:
         return Identity(what, severity, "")
     who = names.get(label, label) or "undecided"
@@ -155,8 +163,13 @@ def _classify(case: Record, part: Record, kind: str, rule: str) -> tuple[str, Se
         feature = part.get("limit") or part.get("field") or rpc or _words(case, part)
         return f"lacks/{feature or 'feature'}", "strictness", ""
     if verdict == "error":
-        hung = part.get("said", "").startswith("DEADLINE_EXCEEDED")
+        status = part.get("said", "").partition(":")[0]
+        hung = status == "DEADLINE_EXCEEDED"
         verb = "transport" if kind == "transport" else "hangs" if hung else "crashes"
+        # A panic that the server survives is as a rule in one call's handler. What stops the whole
+        # server lies deeper, and is met by every call that carries such input.
+        if cause == rule and (hung or status == "UNAVAILABLE"):
+            return f"{verb}/{_FAMILY.get(rule, rule)}", "crash", f"{rule} in {rpc}"
         return f"{verb}/{rpc}".rstrip("/"), "crash", cause
     if kind == "lost-group":
         return f"loses-group/{rpc or rule}", "state", cause

@@ -85,3 +85,14 @@ def test_one_lawful_oddity_is_one_finding_whatever_the_words_and_the_call():
     findings.add_fault(cell("unknown-ignored", "rejected") | {"defect": "leaf-grease"})
     (finding,) = findings.ranked()
     assert (finding.id, len(finding.symptoms)) == ("x/refuses/unknown-ignored", 3)
+
+
+def test_a_death_is_grouped_by_its_input_and_a_panic_by_its_call():
+    def ids(said):
+        findings = Findings({})
+        for rule, rpc in [("syntax", "JoinGroup"), ("trailing-bytes", "ExternalJoin")]:
+            findings.add_fault(cell(rule, "crashed", "error", rpc) | {"said": said})
+        return [finding.id for finding in findings.ranked()]
+
+    assert ids("UNAVAILABLE: the server exited with status 2") == ["x/crashes/syntax"]
+    assert ids("CANCELLED: Stream removed") == ["x/crashes/ExternalJoin", "x/crashes/JoinGroup"]
