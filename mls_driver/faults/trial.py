@@ -10,7 +10,8 @@ from typing import Any
 from mls_driver.clients.base import Client
 from mls_driver.faults.details import details
 from mls_driver.faults.fault import Fault
-from mls_driver.faults.recipes import Commit, Offer, Recipe
+from mls_driver.faults.recipes import Commit, Message, Offer, Recipe
+from mls_driver.faults.requests import Committing
 from mls_driver.faults.session import TROUBLE, Session, Setting, open_session
 from mls_driver.faults.subject import Disagreement, Reply, expect_agreement
 from mls_driver.mls.policy import Violation
@@ -106,6 +107,8 @@ class Bench:
             else:
                 first = self._deliver(fault, session, offer)
                 trouble = _go_on(session, offer, first)
+                if not trouble and isinstance(first, seen.Refused) and _commits_afterwards(fault):
+                    trouble = self._lost_commit(fault, setting, session)
         if first is None:
             assert trouble is not None
             return self._blocked(trouble, "the set-up failed")
@@ -149,21 +152,35 @@ class Bench:
         when = f"it {result.outcome} the message, and after that"
         if isinstance(trouble, _BREAKDOWNS):
             return self._result("crashed", [first, trouble], when)
-        if isinstance(trouble, _NOT_TRIED):
+        anyway = self._without_fault(fault, setting, result.outcome == "accepted")
+        if anyway and isinstance(trouble, _NOT_TRIED):
             note = f"whether the group still works is unknown, as it lacks {trouble.rpc}"
             return replace(result, message="; ".join(filter(None, (result.message, note))))
-        if anyway := self._without_fault(fault, setting, result.outcome == "accepted"):
+        if anyway:
             blocked = self._blocked(anyway, "the traffic that follows fails with no fault too")
             if blocked.verdict != "unsupported":
                 return blocked
             if self._blocked(trouble, "").verdict == "unsupported":  # it is the same lack
                 return result
-        said = trouble.said if isinstance(trouble, seen.Refused) else ""
+        said = trouble.said if isinstance(trouble, seen.Refused | seen.Lacks) else ""
         harm = f"{trouble.rpc}: {said}" if said else self._result("damaged", [trouble]).message
         lost = seen.LostGroup(actor=trouble.actor, rpc=first.rpc, message=f"{when}: {harm}")
         return replace(self._result("damaged", [lost]), said=said)
 
-    def _without_fault(self, fault: Fault, setting: Setting, accepted: bool) -> Evidence | None:
+    def _lost_commit(self, fault: Fault, setting: Setting, session: Session) -> Evidence | None:
+        """A client that has refused a message can still commit, if it could without that."""
+        try:
+            session.subject.commit(path=True)
+        except TROUBLE as error:
+            trouble = _in_valid_traffic(session, error, "ordinary traffic")
+            if isinstance(trouble, _BREAKDOWNS):
+                return trouble
+            return None if self._without_fault(fault, setting, False, commits=True) else trouble
+        return None
+
+    def _without_fault(
+        self, fault: Fault, setting: Setting, accepted: bool, commits: bool = False
+    ) -> Evidence | None:
         """What goes wrong in that traffic after the twin, or after no message at all."""
         recipe = fault.control if accepted else fault.recipe
         with open_session(self.client, recipe, setting, f"{self._seed}/{fault.id}") as session:
@@ -174,6 +191,8 @@ class Bench:
                     offer.after_acceptance(fault.kind == "valid")
                 else:
                     offer.after_refusal()
+                if commits:
+                    session.subject.commit(path=True)
             except TROUBLE as error:
                 return _in_valid_traffic(session, error, "ordinary traffic")
         return None
@@ -209,6 +228,12 @@ class Bench:
 def _in_valid_traffic(session: Session, error: Exception, what: str) -> Evidence:
     obligation: Obligation = session.obligation(Duty.ACCEPT)
     return session.evidence(error, obligation, what)
+
+
+def _commits_afterwards(fault: Fault) -> bool:
+    """The plain faults of a member on the main routes are enough, and a commit is costly."""
+    is_member = isinstance(fault.recipe, Commit | Message | Committing)
+    return is_member and fault.via.main and not fault.varied
 
 
 def _outcome(first: Evidence) -> FaultOutcome:

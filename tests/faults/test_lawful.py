@@ -40,3 +40,28 @@ def test_reading_only_in_order_does_not_excuse_a_lost_group():
 def test_a_maximum_lifetime_is_the_applications_choice(longest, expected):
     alter = refusing("Commit", lambda service, request: max([0, *lifetimes(request)]) > longest)
     assert trial(Change("", (), alter, living(60, 600)), "key-package-leaf-signature") == expected
+
+
+def failing_after_a_refusal(name, error, always=False):
+    def alter(service, rpc, request):
+        if rpc == name and (always or service.memory.get("refused")):
+            raise error
+        try:
+            return service.usual(rpc, request)
+        except CallError:
+            service.memory["refused"] = True
+            raise
+
+    return Change("", (), alter)
+
+
+@pytest.mark.parametrize(("always", "verdict"), [(False, "fail"), (True, "pass")])
+@pytest.mark.parametrize(
+    ("rpc", "error"),
+    [
+        ("Protect", CallError("unsupported", "UNIMPLEMENTED", "no")),
+        ("Commit", CallError("refused", "INTERNAL", "no")),
+    ],
+)
+def test_a_call_is_lost_only_if_it_works_without_the_fault(rpc, error, always, verdict):
+    assert trial(failing_after_a_refusal(rpc, error, always), "commit-signature")[1] == verdict
