@@ -272,11 +272,15 @@ class _Progress(Generic[T]):
         return fitted if any(own) else []
 
 
+# Each leaf of a client may list other GREASE values, and some clients count 0xFAFA as one.
+_DRAWN_AT_RANDOM = GREASE | {0xFAFA}
+
+
 def _beyond_the_defaults(key_package: bytes) -> Requirement:
     listed = unwrap(key_package, KeyPackage).leaf_node.capabilities
 
     def beyond(types: Sequence[int], defaults: frozenset[int]) -> tuple[int, ...]:
-        return tuple(sorted(set(map(int, types)) - defaults - set(GREASE)))
+        return tuple(sorted(set(map(int, types)) - defaults - _DRAWN_AT_RANDOM))
 
     return Requirement(
         beyond(listed.extensions, frozenset(DEFAULT_EXTENSIONS)),
