@@ -21,6 +21,7 @@ class Case:
     key: str  # empty if it has none, as for a random script
     example: str  # the same, with no port in it
     script: str = ""  # its name, if this is one of the runs that every `test` has
+    run_script: str = ""  # its name, if this is a run of `run` with one client alone
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Baseline:
         self._examples_passed: set[str] = set()
         self._seen: dict[str, FindingEntry] = {}  # as this job would write each
         self._scripts: dict[str, set[str]] = defaultdict(set)  # that show each finding
+        self._run_scripts: dict[str, set[str]] = defaultdict(set)
         self._unlisted: Counter[str] = Counter()  # the cases of each unsupported feature
         self._has_runs = False
         self._matched: set[CaseEntry] = set()
@@ -98,6 +100,8 @@ class Baseline:
             self._unlisted[id] += 1
         if case.script:
             self._scripts[id].add(case.script)
+        if case.run_script and unsupported:
+            self._run_scripts[id].add(case.run_script)
         seen = self._seen.get(id) or FindingEntry(id, "", case.example, unsupported=unsupported)
         symptoms = {*seen.symptoms, symptom} - {""}
         self._seen[id] = replace(
@@ -108,9 +112,11 @@ class Baseline:
     def has_spread(self, id: str, case: Case) -> bool:
         """Whether a known finding is in a script that did not show it when it was listed."""
         entry = self._findings.get(id)
-        if entry is None or entry.scripts is None or not case.script:
+        if entry is None:
             return False
-        return case.script not in entry.scripts
+        listed = entry.scripts if case.script else entry.run_scripts
+        script = case.script or case.run_script
+        return bool(script) and listed is not None and script not in listed
 
     def still_shows(self, id: str) -> None:
         """A repetition of the entry's example has shown its finding after all."""
@@ -181,11 +187,15 @@ class Baseline:
             else:
                 message = findings[id].message if id in findings else ""
                 entry = replace(seen, reason=seen.reason or clipped(message, _REASON_WIDTH) or id)
-            # Two defects can break one rule, or be refused in the same words.
+            # Two defects can break one rule, or be refused in the same words, and one call can
+            # lack two features.
             is_broad = id in findings and findings[id].severity == "interop" and not seen.symptoms
-            if entry.scripts is not None or (every_script and is_broad and not entry.unsupported):
+            if entry.scripts is not None or (every_script and (is_broad or entry.unsupported)):
                 kept = () if whole and every_script else entry.scripts or ()
                 entry = replace(entry, scripts=tuple(sorted({*kept, *self._scripts[id]})))
+            if run_scripts := self._run_scripts[id]:
+                run_scripts = {*(entry.run_scripts or ()), *run_scripts}
+                entry = replace(entry, run_scripts=tuple(sorted(run_scripts)))
             entries.append(entry)
         return entries
 

@@ -22,6 +22,7 @@ class FindingEntry:
     example: str = ""  # a case that shows it; if that passes, the entry may be out of date
     symptoms: tuple[str, ...] = ()  # if any are listed, no other is excused
     scripts: tuple[str, ...] | None = None  # all in which `test` has seen it, if that is known
+    run_scripts: tuple[str, ...] | None = None  # the same for `run`, if it is unsupported
     unsupported: bool = False  # which of the file's two lists it is in
 
 
@@ -45,7 +46,7 @@ class CaseEntry:
 
 Entry = FindingEntry | CaseEntry
 
-_FINDING_KEYS = ("id", "reason", "example", "symptoms", "scripts")
+_FINDING_KEYS = ("id", "reason", "example", "symptoms", "scripts", "run_scripts")
 _CASE_KEYS = ("case", "reason", "outcome", "blame", "rule")
 
 
@@ -76,7 +77,7 @@ def _problems(item: Any, listed_in: str) -> list[str]:
     ]
     for key in keys:
         value = item.get(key, "")
-        if key in ("symptoms", "scripts"):
+        if key in ("symptoms", "scripts", "run_scripts"):
             texts = item.get(key, [])
             if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
                 problems.append(f"{key} must be a list of texts")
@@ -96,6 +97,7 @@ def _entry(item: dict[str, Any], listed_in: str) -> Entry:
         item.get("example", ""),
         tuple(item.get("symptoms", ())),
         tuple(item["scripts"]) if "scripts" in item else None,
+        tuple(item["run_scripts"]) if "run_scripts" in item else None,
         listed_in == "unsupported",
     )
 

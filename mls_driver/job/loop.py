@@ -133,17 +133,19 @@ class Loop:
         baselines, names = self._lists_for(item), self.summary.findings.names
         if not baselines:
             return
-        name = Case(key, _without_ports(key, names), item.script)
+        name = Case(key, _without_ports(key, names), item.script, item.run_script)
         if record["verdict"] == "pass" and record.get("outcome") == record.get("expected"):
             for baseline in baselines:
                 if baseline.passed(name):
                     self._examples[name.example] = item
         for part, sighting in _sightings(case, record, names):
             reasons = [baseline.saw(name, sighting) for baseline in baselines]
-            if item.baseline and reasons[0] and part["verdict"] in FAILING:
-                part["known"] = reasons[0]
+            if item.baseline and reasons[0]:
+                if part["verdict"] in FAILING:
+                    part["known"] = reasons[0]
                 if baselines[0].has_spread(sighting.identity.id, name):
-                    self._spread[sighting.identity.id].setdefault(item.script, item)
+                    script = item.script or item.run_script
+                    self._spread[sighting.identity.id].setdefault(script, item)
 
     def _repeat_examples(self, engine: Engine) -> None:
         baselines = [*self._baselines.values(), *filter(None, [self._to_write])]
@@ -166,7 +168,8 @@ class Loop:
             if steady := list(compress(suspects, self._do_extra(engine, repeats))):
                 self.summary.problems.append(
                     f"{steady[0].baseline}: {id} is known, but {steady[0].key} now shows it with "
-                    "every seed, which may be a new defect. If it is not, use --write-baseline"
+                    "every seed, so something else may be broken or missing. If nothing is, use "
+                    "--write-baseline"
                 )
 
     def _do_extra(

@@ -38,7 +38,7 @@ def run_work(workload: Workload, plan: Plan, options: Options, fail_fast: bool =
 
     return Work(
         workload.header(plan.clients, options, fail_fast),
-        (RunItem(planned, options) for planned in plan),
+        (_named(RunItem(planned, options)) for planned in plan),
         len(plan),
         plan.steps * len(plan) / plan.total,
         plan.clients,
@@ -46,6 +46,14 @@ def run_work(workload: Workload, plan: Plan, options: Options, fail_fast: bool =
         workload.baselines,
         cases,
     )
+
+
+def _named(item: RunItem) -> RunItem:
+    """Which casts a plan has depends on its clients, but it has each of them alone."""
+    run = item.planned.run
+    if len(set(run.actors.values())) == 1:
+        item.run_script = f"{run.script.config}/{run.script.name}"
+    return item
 
 
 def _run_keys(plan: Plan, baseline: Path | None) -> Iterator[str]:

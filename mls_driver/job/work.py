@@ -29,6 +29,7 @@ class Item(ABC):
     baseline: Path | None = None
     key: str = ""  # the name of its runs in a baseline, if they have one
     script: str = ""  # its script's name, if this is one of the runs that every `test` has
+    run_script: str = ""  # its script's name, if this is a run of `run` with one client alone
 
     @abstractmethod
     def do(self, attempt: Attempt) -> Sequence[Outcome | Row]: ...

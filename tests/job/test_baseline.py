@@ -1,6 +1,7 @@
 """Baselines, through whole jobs on the embedded client with and without planted bugs."""
 
 import json
+from functools import partial
 
 import pytest
 
@@ -98,6 +99,17 @@ def test_a_new_unsupported_feature_fails_a_job_with_a_baseline(path, tmp_path):
     assert "--write-baseline" in problem
     assert (listed(path), listed(path, "unsupported")) == ([], ["x/lacks/CreateKeyPackage"])
     assert run_scripts(file, baseline=path, **options).passed
+
+
+@pytest.mark.parametrize("job", [run_scripts, partial(run_conformance, tags=["scripts"])])
+def test_a_listed_feature_does_not_excuse_another_that_the_same_call_lacks(path, tmp_path, job):
+    file = write_scripts(tmp_path / "s.json", ok=group("eve"), a=group("lacking"), b=group("bob"))
+    options = {"launch": {"x": launch("x")[1][2:]}, "suites": [1]}
+    job(file, write_baseline=path, **options)
+    assert job(file, baseline=path, **options).passed
+    write_scripts(file, ok=group("eve"), a=group("lacking"), b=group("bob", "lacking"))
+    (problem,) = job(file, baseline=path, **options).problems
+    assert "x/lacks/CreateKeyPackage is known, but s/b/1/" in problem
 
 
 def test_a_known_missing_check_does_not_excuse_the_loss_of_another():
