@@ -148,6 +148,14 @@ class Baseline:
         for listed in self.unmatched(cases):
             yield f"{self.path}: {listed.case} matches no case"
 
+    def advice(self) -> Iterator[str]:
+        """For a job that fails."""
+        if self._cases:
+            yield (
+                f"{self.path} lists single cases, so a known defect fails the job in any new case."
+                " --write-baseline with the same file lists each defect once, and keeps its reason"
+            )
+
     def notes(self) -> Iterator[str]:
         """For a job that tries everything: the entries on which it has nothing to say."""
         for entry in self._unseen():

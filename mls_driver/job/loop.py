@@ -200,6 +200,8 @@ class Loop:
                 for path, baseline in self._baselines.items():
                     summary.problems += baseline.problems(self.work.cases(path))
                     summary.notes += baseline.notes() if self.work.whole else ()
+                    if not summary.succeeded and not self._to_write:
+                        summary.notes += baseline.advice()
             self._write_baseline()
             for sink in sinks:
                 sink.end(summary)

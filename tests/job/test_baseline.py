@@ -141,6 +141,14 @@ def test_entries_by_case_still_excuse_go_stale_and_become_findings(path):
     ]
 
 
+def test_a_job_that_outgrows_its_entries_by_case_says_what_to_do(cli, path):
+    entry = {"case": f"shorthand/{TALK}/1/public/x,x", "reason": "mine"}
+    path.write_text(json.dumps({"known": [entry]}))
+    job = ("run", "-e", TALK, "--client", f"x={PADDING['x']}", "--suite", 1, "--baseline", path)
+    assert "--write-baseline with the same file" in cli(*job).stderr
+    assert "--write-baseline" not in cli(*job, "--handshake", "public").stderr
+
+
 def test_a_star_is_the_only_wildcard_and_does_not_backtrack():
     entry = CaseEntry("c/s[1]/*/public/*", "why")
     assert excuse(entry, "c/s[1]/3/public/a,b") == "why"
