@@ -100,6 +100,7 @@ def _check_missing(known: Knowledge, sent: SentCommit, missing: set[Intent]) -> 
     ignored = ignoring(sent.sender, field, f"its commit lacks {_show(missing)}", sent.request)
     excuses = [_demands(known, sent, intent) for intent in sorted(missing, key=str)]
     demands = [demand for excuse in excuses for demand in excuse] if all(excuses) else []
+    ignored = replace(ignored, missing=min(intent.kind for intent in missing))
     raise Conclusive(replace(ignored, blocking=True, demands=tuple(dict.fromkeys(demands))))
 
 

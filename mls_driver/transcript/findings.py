@@ -190,7 +190,8 @@ def _classify(case: Record, part: Record, kind: str, rule: str) -> tuple[str, Se
     # The interface's own rules have no section, and each field or call is a matter of its own.
     detail = rule if part.get("section") else "/".join(filter(None, [rule, _field(part) or rpc]))
     severity = "state" if kind == "wrong-value" else "interop"
-    return f"{_VERBS.get(kind, kind or 'fails')}/{detail}".rstrip("/"), severity, ""
+    symptom = part.get("expected", "") if kind == "ignored" else ""
+    return f"{_VERBS.get(kind, kind or 'fails')}/{detail}".rstrip("/"), severity, symptom
 
 
 def _rule_of_choice(choice: str) -> str:

@@ -195,7 +195,7 @@ def _empty_value(item: seen.EmptyValue, facts: Facts) -> Result:
 
 def _ignored(item: seen.Ignored, facts: Facts) -> Result:
     message = f"{item.actor} ignored {item.field}: {item.detail}"
-    violation = Violation(REQUEST, item.field)
+    violation = Violation(REQUEST, item.field, item.missing or None)
     excused = Result("unsupported", message, item, violation, ends_run=item.blocking)
     declared = any(limit.ignores == item.field for limit in _limits(item, facts))
     if declared or item.field in facts.ignorable:

@@ -82,6 +82,7 @@ class Ignored(Evidence):
 
     field: str  # one of limits.IGNORABLE
     detail: str
+    missing: str = ""  # the kind of one proposal that it left out
     blocking: bool = False  # the steps that follow would count on it
     demands: tuple[Demand, ...] = ()  # a client that lacks one of these may leave it undone
 

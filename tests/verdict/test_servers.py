@@ -10,6 +10,7 @@ from mls_driver.clients.embedded import Embedded
 from mls_driver.run.case import Options, Run
 from mls_driver.run.interpreter import execute
 from mls_driver.script.load import load_shorthand
+from mls_driver.transcript.findings import identify
 from tests.driving import ROOT, records
 from tests.verdict import servers
 from tests.verdict.servers import BROKEN, LAWFUL
@@ -51,6 +52,16 @@ def test_an_unchanged_client_of_unknown_name_passes_every_bundled_script():
         run = Run(0, script, 1, handshake, dict.fromkeys(script.actors, "x"))
         *_, result = execute(run, clients, Options(1))
         assert result["verdict"] == "pass", (script.name, result)
+
+
+def test_leaving_out_another_kind_of_proposal_is_not_the_known_defect():
+    def identities(name):
+        script = scripts()["proposals/all_types_by_value"]
+        failures = (r for r in diagnoses(BROKEN[name], script) if r["verdict"] == "fail")
+        return {identify({}, failure, {}) for failure in failures}
+
+    (removes,), (psks,) = identities("drops-removes"), identities("drops-psks")
+    assert (removes.symptom, psks.symptom) == ("remove", "psk")
 
 
 def launch(name):
