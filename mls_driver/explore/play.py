@@ -15,7 +15,12 @@ from mls_driver.explore.walk import Walk, inline_script
 from mls_driver.explore.world import World
 from mls_driver.mls.messages import unwrap
 from mls_driver.mls.nodes import KeyPackage
-from mls_driver.mls.registry import DEFAULT_EXTENSIONS, DEFAULT_PROPOSALS, GREASE, CredentialType
+from mls_driver.mls.registry import (
+    DEFAULT_EXTENSIONS,
+    DEFAULT_PROPOSALS,
+    DRAWN_AT_RANDOM,
+    CredentialType,
+)
 from mls_driver.run.case import Run
 from mls_driver.script.values import Json
 from mls_driver.transcript.findings import identify, parts
@@ -272,15 +277,11 @@ class _Progress(Generic[T]):
         return fitted if any(own) else []
 
 
-# Each leaf of a client may list other GREASE values, and some clients count 0xFAFA as one.
-_DRAWN_AT_RANDOM = GREASE | {0xFAFA}
-
-
 def _beyond_the_defaults(key_package: bytes) -> Requirement:
     listed = unwrap(key_package, KeyPackage).leaf_node.capabilities
 
     def beyond(types: Sequence[int], defaults: frozenset[int]) -> tuple[int, ...]:
-        return tuple(sorted(set(map(int, types)) - defaults - _DRAWN_AT_RANDOM))
+        return tuple(sorted(set(map(int, types)) - defaults - DRAWN_AT_RANDOM))
 
     return Requirement(
         beyond(listed.extensions, frozenset(DEFAULT_EXTENSIONS)),

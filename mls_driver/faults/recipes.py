@@ -36,7 +36,7 @@ from mls_driver.mls.proposals import Proposed
 from mls_driver.mls.registry import (
     DEFAULT_EXTENSIONS,
     DEFAULT_PROPOSALS,
-    GREASE,
+    DRAWN_AT_RANDOM,
     CredentialType,
     WireFormat,
 )
@@ -134,7 +134,7 @@ def _optional_capability(package: KeyPackage) -> Capability:
     }
     for name, usual in common.items():
         for value in getattr(listed, name):
-            if value not in usual and value not in GREASE:
+            if value not in usual and value not in DRAWN_AT_RANDOM:
                 return Capability(name, value)
     raise Inapplicable("the client lists no capability that a valid leaf can lack")
 

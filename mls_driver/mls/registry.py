@@ -5,6 +5,8 @@ from enum import IntEnum
 MLS10 = 1
 
 GREASE = frozenset(range(0x0A0A, 0xEAEB, 0x1010))
+# Each leaf of a client may list other GREASE values, and some clients count 0xFAFA as one.
+DRAWN_AT_RANDOM = GREASE | {0xFAFA}
 
 
 class ProtocolVersion(IntEnum):
