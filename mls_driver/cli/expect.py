@@ -72,6 +72,10 @@ def recorded_workload(
     if source("profiles") != ParameterSource.COMMANDLINE:
         _check_named(transcript, setup.profiles, lambda path: Profiles([path]), "file of profiles")
     recorded = _clients(transcript, setup)
+    edition = transcript.header["plan"].get("edition", 1)
+    if not isinstance(edition, int):
+        raise InputError(f"{transcript.name}: line 1: plan.edition must be a whole number")
+    selection = replace(selection, edition=edition)
     workload = Workload(files, shorthands, recorded, selection, baseline)
     if not typed[0] and workload.harness_launches:
         raise InputError(

@@ -11,7 +11,7 @@ from mls_driver.errors import InputError
 from mls_driver.job.clients import ClientSetup
 from mls_driver.run.case import Options
 from mls_driver.run.plan import FEWER_RUNS, Job, Plan
-from mls_driver.run.selection import Selection
+from mls_driver.run.selection import Selection, edition_of
 from mls_driver.script.harness import Configuration, Harness, load_any
 from mls_driver.script.load import load_library, load_shorthand
 from mls_driver.script.model import Script, ScriptFile
@@ -107,6 +107,8 @@ class Workload:
         """Besides the clients, all that `--expect` and a rerun command need to repeat the job."""
         plan = {"files": self.files, "shorthands": self.shorthands, **vars(self.selection)}
         plan["clients"] = list(self._named)
+        edition = max(map(edition_of, filter(self.selection.keeps, self.scripts)), default=1)
+        plan["edition"] = edition if edition > 1 else None
         return header_of(self.setup, self.specs, clients, options, fail_fast, plan)
 
     def _selectable(self, scripts: Sequence[Script]) -> Sequence[Script]:

@@ -10,6 +10,19 @@ from mls_driver.errors import InputError
 from mls_driver.script.model import Script
 from mls_driver.script.values import suggest
 
+# The edition of the bundled scripts that first had each one, if not the first. A recorded job is
+# repeated without the scripts of later editions.
+_EDITIONS = {
+    "conflicts/reinit_and_update": 2,
+    "conflicts/two_reinits": 2,
+    "external/signer_among_other_senders": 2,
+    "welcomes/second_welcome": 2,
+}
+
+
+def edition_of(script: Script) -> int:
+    return _EDITIONS.get(f"{script.config}/{script.name}", 1)
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -24,6 +37,7 @@ class Selection:
     cast: str = ""
     choices: tuple[str, ...] = ()  # of builtin.choices, which the embedded client makes
     shard: tuple[int, int] | None = None  # which, from 1, of how many
+    edition: int = 0  # the last one of the bundled scripts to take
 
     @classmethod
     def from_options(cls, pins: Sequence[str], shard: str | None, **rest: Any) -> "Selection":
@@ -33,6 +47,8 @@ class Selection:
         return cls(pins=_pins(pins), shard=_shard(shard) if shard else None, **given)
 
     def keeps(self, script: Script) -> bool:
+        if self.edition and edition_of(script) > self.edition:
+            return False
         return (not self.scripts or any(_matches(script, glob) for glob in self.scripts)) and (
             not self.tags or any(tag in script.tags for tag in self.tags)
         )

@@ -41,6 +41,18 @@ def test_the_recorded_seed_and_settings_are_used(cli, tmp_path, recording):
     assert "byte for byte" in done.stderr
 
 
+def test_a_recording_is_repeated_without_the_scripts_that_were_bundled_later(cli, tmp_path):
+    def record(*names):
+        return cli("run", *(f"--script={name}" for name in names), *ONE_CELL, "--seed", 1).stdout
+
+    new = record("hello", "second_welcome")
+    assert expect(cli, tmp_path, new).stdout == new
+    old = record("hello").replace('"scripts":["hello"]', '"scripts":["hello","second_w*"]')
+    assert "second_w*" in old
+    done = expect(cli, tmp_path, old)
+    assert (done.returncode, done.stdout) == (0, old), done.stderr
+
+
 def test_the_first_difference_is_named_by_its_line(cli, tmp_path, recording):
     lines = recording.splitlines(keepends=True)
     number = [n for n, line in enumerate(lines) if '"action":"unprotect"' in line][1]
