@@ -32,6 +32,13 @@ def spans_versions(old: Record, new: Record) -> bool:
     return ("kind" in old) != ("kind" in new)
 
 
+def with_shared_outputs(old: Record, new: Record) -> tuple[Record, Record]:
+    """Of the step that ended two runs. The first release kept less of the reply that did so."""
+    shared = old["outputs"].keys() & new["outputs"].keys()
+    kept = [{key: step["outputs"][key] for key in sorted(shared)} for step in (old, new)]
+    return old | {"outputs": kept[0]}, new | {"outputs": kept[1]}
+
+
 def without_diagnosis(step: Record) -> Record:
     kept = {key: value for key, value in step.items() if key not in ("notes", "observed")}
     return kept | {"calls": [call for call in step["calls"] if not call.get("probe")]}

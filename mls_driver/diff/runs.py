@@ -6,7 +6,12 @@ from dataclasses import dataclass, field
 from itertools import groupby, zip_longest
 from typing import Any
 
-from mls_driver.diff.added import spans_versions, without_added, without_diagnosis
+from mls_driver.diff.added import (
+    spans_versions,
+    with_shared_outputs,
+    without_added,
+    without_diagnosis,
+)
 from mls_driver.diff.choices import welcomes_nobody
 from mls_driver.diff.equality import Mismatch, brief, equal, equal_packets, hex_bytes
 from mls_driver.diff.meaning import Meaning
@@ -14,6 +19,8 @@ from mls_driver.diff.relations import Relations
 from mls_driver.diff.updates import compare_updates, same_member
 from mls_driver.mls.codec import DecodeError
 from mls_driver.mls.messages import AuthenticatedContent, MLSMessage
+from mls_driver.mls.nodes import Extension
+from mls_driver.mls.registry import ExtensionType
 from mls_driver.transcript.packets import codec_for, join
 from mls_driver.transcript.recorded import RecordedRun
 from mls_driver.transcript.records import OUTPUT_OF, PACKETS, UNKNOWN, Record
@@ -135,7 +142,12 @@ class _Walk:
         equal("actors", sorted(old.run["actors"]), sorted(new.run["actors"]))
         if not all(a == b for a, b in zip_longest(old.steps, new.steps)):
             by_call = old.by_call or new.by_call
+            ended = None
+            if not by_call and old.result["verdict"] == new.result["verdict"]:
+                ended = old.result.get("step") if spans_versions(old.result, new.result) else None
             for a, b in self._steps(_call_by_call if by_call else _as_recorded):
+                if a["index"] == ended:
+                    a, b = with_shared_outputs(a, b)
                 self._compare_step(a, b)
         self._positions = (-1, -1)
         self._result()
@@ -226,7 +238,9 @@ class _Walk:
 
     def _rpc_value(self, path: str, name: str, old: Any, new: Any) -> None:
         output = OUTPUT_OF.get(name) or _PACKET_LISTS.get(name)
-        if isinstance(old, dict) and isinstance(new, dict):
+        if name == "extensions" and _lists_senders(old) and _lists_senders(new):
+            self.meaning.packet(path, Extension.codec, *map(_as_extension, (old, new)))
+        elif isinstance(old, dict) and isinstance(new, dict):
             for key in old | new:
                 if not _PRIVATE.fullmatch(key):
                     self._rpc_value(join(path, key), key, old.get(key), new.get(key))
@@ -258,7 +272,9 @@ class _Walk:
                 equal(f"result.{key}", old[key], new[key])
         self._further_findings()
         casts = self.old.run["actors"], self.new.run["actors"]
-        for key in ("blame", "client", "sender", "receiver"):
+        # The first release did not always say between whom a packet went.
+        between = () if spans_versions(old, new) else ("sender", "receiver")
+        for key in ("blame", "client", *between):
             labels = old.get(key), new.get(key)
             if not _same_client(labels, casts):
                 raise Mismatch(f"result.{key}", *map(brief, labels))
@@ -273,6 +289,18 @@ class _Walk:
         if all("kind" in result for result in results):
             old, new = ([_outline(x) for x in result.get("others", ())] for result in results)
             equal("result.others", old, new)
+
+
+def _lists_senders(extension: Any) -> bool:
+    """In a request. Its keys are the signers' own, which differ from job to job."""
+    if not isinstance(extension, dict) or not hex_bytes(extension.get("extension_data")):
+        return False
+    return bool(extension.get("extension_type") == ExtensionType.EXTERNAL_SENDERS)
+
+
+def _as_extension(extension: Record) -> bytes:
+    data = bytes.fromhex(extension["extension_data"])
+    return Extension(ExtensionType.EXTERNAL_SENDERS, data).wire
 
 
 def _outline(other: Record) -> Record:

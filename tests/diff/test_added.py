@@ -58,6 +58,16 @@ def test_a_later_version_may_word_a_failure_anew_but_not_decide_it_anew(tmp_path
     assert differences(tmp_path, list(map(later, old)), new, True) == ["calls"]
 
 
+def test_a_later_version_may_keep_more_of_a_failure(tmp_path):
+    new = list(map(later, load(STORED)))
+    assert new[-2]["step"] == new[-3]["index"]
+    new = changed(new, (-3, "outputs"), lambda outputs: outputs | {"epochAuthenticator": "ab"})
+    old = changed(load(STORED), (-2,), lambda old: {k: old[k] for k in old.keys() - {"sender"}})
+    assert new[-2]["sender"]
+    assert differences(tmp_path, old, new, False) == []
+    assert differences(tmp_path, list(map(later, load(STORED))), new, False) != []
+
+
 def test_a_field_of_the_first_release_must_be_on_both_sides(tmp_path):
     old = load(STORED)
     new = changed(old, (2,), lambda step: step | {"label": "new"})
