@@ -56,8 +56,8 @@ class Server:
 
     def start(self) -> None:
         """Launch the server if it is ours, and wait until it answers. Raises Unreachable."""
-        channel = self._open()
-        self.name = self._await_name(channel)
+        self._open()
+        channel = self._await_name()
         request = pb.SupportedCiphersuitesRequest()
         try:
             reply = channel.call("SupportedCiphersuites", request, self._brief(), self.profile)
@@ -119,13 +119,20 @@ class Server:
             self._closed = True
             self._drop()
 
-    def _open(self) -> Channel:
+    def _open(self) -> None:
         with self._life:
             self._drop()
             if self._closed:
                 raise Unreachable("the driver is stopping")
             self._starts += 1
             self._address = self._launch() if self.spec.launch else self.spec.address()
+
+    def _new_channel(self) -> Channel:
+        with self._life:
+            if self._channel:
+                self._channel.close()
+            if self._closed:
+                raise Unreachable("the driver is stopping")
             self._channel = Channel(self._address)
             return self._channel
 
@@ -143,14 +150,17 @@ class Server:
             self._process.stop()
         self._channel = self._process = None
 
-    def _await_name(self, channel: Channel) -> str:
+    def _await_name(self) -> Channel:
+        """Each try has a new channel, as one that was refused may take seconds to try again."""
         seconds = self._patience()
         deadline = time.monotonic() + seconds
         process = self._process
-        while not self._closed:
+        while True:
+            channel = self._new_channel()
             left = max(deadline - time.monotonic(), 0.1)
             try:
-                return str(channel.call("Name", pb.NameRequest(), left, self.profile).name)
+                self.name = str(channel.call("Name", pb.NameRequest(), left, self.profile).name)
+                return channel
             except CallError as error:
                 if error.code not in LOST:
                     raise self._unreachable(f"not an MLS interop server: Name: {error}") from None
@@ -161,7 +171,6 @@ class Server:
                     problem = f"no answer within {seconds:g} s" + (f" ({cause})" if cause else "")
                     raise self._unreachable(problem) from None
             time.sleep(0.02)
-        raise Unreachable("the driver is stopping")
 
     def _patience(self) -> float:
         if self.settings.connect_timeout:

@@ -55,6 +55,7 @@ class Loop:
         self._examples: dict[str, Item] = {}  # of the baselines' entries, that passed
         # For each known finding, the scripts that newly show it
         self._spread: dict[str, dict[str, Item]] = defaultdict(dict)
+        self._first_signs: dict[tuple[str, str], tuple[Record, Record]] = {}  # by id and case
         self._incidents: dict[Incident, Item] = {}
         self._lost: Counter[str] = Counter()  # the items that each dead server left undone
         self._done = 0
@@ -146,6 +147,7 @@ class Loop:
                 if baselines[0].has_spread(sighting.identity.id, name):
                     script = item.script or item.run_script
                     self._spread[sighting.identity.id].setdefault(script, item)
+                    self._first_signs.setdefault((sighting.identity.id, item.key), (case, part))
 
     def _repeat_examples(self, engine: Engine) -> None:
         baselines = [*self._baselines.values(), *filter(None, [self._to_write])]
@@ -166,6 +168,10 @@ class Loop:
             suspects = list(items.values())[:MOST_SUSPECTS]
             repeats = [(item, partial(_always_shows, item, id, names)) for item in suspects]
             if steady := list(compress(suspects, self._do_extra(engine, repeats))):
+                if id in self.summary.findings:  # it is no longer shown as known
+                    finding = self.summary.findings[id]
+                    finding.case, part = self._first_signs[id, steady[0].key]
+                    finding.result = {key: value for key, value in part.items() if key != "known"}
                 self.summary.problems.append(
                     f"{steady[0].baseline}: {id} is known, but {steady[0].key} now shows it with "
                     "every seed, so something else may be broken or missing. If nothing is, use "

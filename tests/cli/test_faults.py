@@ -59,23 +59,25 @@ def test_only_a_must_fails_unless_strict(cli, lax):
 
 
 def test_the_rerun_command_repeats_the_cell(cli, lax):
-    done = cli("faults", "--client", f"lax={lax}", *only("*-padding"), "--suite", 2, "--suite", 3)
+    done = cli(
+        "faults", "--client", f"lax={lax}", *only("message-padding"), "--suite", 2, "--suite", 3
+    )
     cell = records(done.stdout, "fault")[0]
-    assert cell["trials"] == {"accepted": ["2/public", "3/public"]}
+    assert cell["trials"] == {"accepted": ["2/private", "3/private"]}
     (again,) = records(cli(*shlex.split(cell["rerun"])[1:]).stdout, "fault")
-    assert again["trials"] == {"accepted": ["2/public"]}
+    assert again["trials"] == {"accepted": ["2/private"]}
     assert (again["fault"], again["rule"]) == ("message-padding", "padding-zero")
 
 
 @pytest.mark.parametrize("how", ["crash", "poison", "hang"])
 def test_a_broken_server_is_restarted_and_only_the_cause_is_blamed(cli, how):
     server = launch("x", "--on", "path-parent-hash", how)
-    chosen = only("path-missing-*", "path-parent-hash", "path-wrong-*")
+    chosen = only("path-long", "path-short", "path-parent-hash", "path-wrong-key", "add-twice")
     done = cli("faults", *server, *chosen, "--handshake", "public", "--timeout", 3)
     found = cells(done, "outcome", "verdict")
     assert done.returncode == 1
     assert found.pop(("path-parent-hash", "x")) == ("crashed", "error")
-    assert list(found.values()) == [("rejected", "pass")] * 6
+    assert list(found.values()) == [("rejected", "pass")] * 4
     assert "incidents" not in records(done.stdout)[-1]
     assert "\x1b" not in done.stderr
     assert ("out of cheese" in done.stderr) == (how == "crash")

@@ -84,7 +84,9 @@ def test_a_known_finding_does_not_excuse_a_second_defect_that_looks_the_same(pat
     assert read_entries(path)[0].scripts == ("s/old",)
     assert run_conformance(file, baseline=path, **options).passed
     write_scripts(file, old=TALK, new="Cab;Sb:1")
-    (problem,) = run_conformance(file, baseline=path, write_baseline=path, **options).problems
+    job = run_conformance(file, baseline=path, write_baseline=path, **options)
+    (problem,), (finding,) = job.problems, job.findings
+    assert (finding.known, finding.case["script"]) == ("", "new")
     assert "x/sends/padding-zero is known, but s/new/1/" in problem
     assert run_conformance(file, baseline=path, **options).passed
 
