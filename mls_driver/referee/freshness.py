@@ -3,7 +3,6 @@
 No receiver can check these, since each needs the sender's other packets or its clock.
 """
 
-import time
 from collections import defaultdict
 
 from mls_driver.mls import rules
@@ -13,6 +12,7 @@ from mls_driver.mls.nodes import KeyPackage, LeafNode
 
 # Seconds by which a server's clock may differ from ours. Local time, taken for UTC, is further off.
 CLOCK_SKEW = 1800
+_FAR_FUTURE = 10**11  # the year 5138 in seconds, and 1973 in milliseconds
 # Random reuse guards do repeat in a long run. Among this few, that is a chance of 2 in a billion.
 _EARLY_GUARDS = 4
 
@@ -35,15 +35,15 @@ class Freshness:
         self.check_lifetime(package.leaf_node, "key_package.leaf_node")
 
     def check_lifetime(self, leaf: LeafNode, field: str) -> None:
-        """Of a leaf that was just made. One in a recording may have expired since."""
+        """Of a leaf that was just made. A recording does not say when that was."""
         if leaf.lifetime is None or not self._policy.verify:
             return
         start, end = leaf.lifetime.not_before, leaf.lifetime.not_after
-        now = self._now() if self._now else int(time.time())
-        expired = self._now is not None and end < now - CLOCK_SKEW
-        if start > end or start > now + CLOCK_SKEW or expired:
+        now = self._now() if self._now else None
+        is_off = now is not None and not start - CLOCK_SKEW <= now <= end + CLOCK_SKEW
+        if start > end or start >= _FAR_FUTURE or is_off:
             found = f"{start} to {end}"
-            if start // 1000 <= now + CLOCK_SKEW < start:
+            if start // 1000 < _FAR_FUTURE <= start:
                 found += ", which looks like milliseconds"
             expected = "seconds since 1970, around the present"
             self._policy.broken(rules.LIFETIME_SENT, f"{field}.lifetime", expected, found)
