@@ -55,6 +55,8 @@ def _cell(trials: Collection[Record]) -> Record:
         return worst
     settings: dict[str, list[str]] = {}
     for trial in trials:
+        if "suite" not in trial:  # its server was down
+            continue
         settings.setdefault(trial["outcome"], []).append(f"{trial['suite']}/{trial['handshake']}")
     shown, others = {identify(worst, worst, {})}, []
     for trial in rest:
