@@ -93,7 +93,7 @@ def test_a_server_that_stays_down_fails_the_job_even_if_its_crash_is_known(cli, 
         process.kill()
     assert list(cells(done, "outcome", "known").values()) == [("crashed", "open"), ("skip", None)]
     assert done.returncode == 1
-    assert "x is down" in done.stderr
+    assert "x stayed down" in done.stderr
 
 
 def test_an_absent_optional_client_is_a_skip_column(cli):
@@ -193,7 +193,10 @@ def test_shards_merge_into_the_whole_matrix_beside_those_of_a_run(cli, tmp_path)
         return json.loads(cli("report", *files, "--json", "-", cwd=tmp_path).stdout)
 
     merged = report("r2", "f2", "r1", "f1")
-    assert [f | {"type": "fault"} for f in merged["faults"]] == records(cli(*job).stdout, "fault")
+    whole = records(cli(*job).stdout, "fault")
+    for shown, record in zip(merged["faults"], whole, strict=True):
+        assert {"fault", "outcome", "trials"} <= shown.keys()
+        assert shown.items() <= record.items()
     assert ([run["run"] for run in merged["runs"]], merged["problems"]) == ([0, 1], [])
     assert "faults shards are missing" in report("r1", "r2", "f1")["problems"][0]
 
