@@ -194,9 +194,8 @@ def test_shards_merge_into_the_whole_matrix_beside_those_of_a_run(cli, tmp_path)
 
     merged = report("r2", "f2", "r1", "f1")
     whole = records(cli(*job).stdout, "fault")
-    for shown, record in zip(merged["faults"], whole, strict=True):
-        assert {"fault", "outcome", "trials"} <= shown.keys()
-        assert shown.items() <= record.items()
+    for key in ("fault", "outcome", "verdict", "trials", "packet", "rerun"):
+        assert [fault[key] for fault in merged["faults"]] == [fault[key] for fault in whole]
     assert ([run["run"] for run in merged["runs"]], merged["problems"]) == ([0, 1], [])
     assert "faults shards are missing" in report("r1", "r2", "f1")["problems"][0]
 
