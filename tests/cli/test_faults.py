@@ -197,7 +197,7 @@ def test_shards_merge_into_the_whole_matrix_beside_those_of_a_run(cli, tmp_path)
     for key in ("fault", "outcome", "verdict", "trials", "packet", "rerun"):
         assert [fault[key] for fault in merged["faults"]] == [fault[key] for fault in whole]
     assert ([run["run"] for run in merged["runs"]], merged["problems"]) == ([0, 1], [])
-    assert "faults shards are missing" in report("r1", "r2", "f1")["problems"][0]
+    assert "these shards are missing: 2" in report("r1", "r2", "f1")["problems"][0]
 
 
 def test_a_suite_that_cannot_be_tested_is_refused(cli, tmp_path):
