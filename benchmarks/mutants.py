@@ -27,7 +27,7 @@ from mls_driver.faults import choice
 from mls_driver.faults.catalogue import FAULTS
 from mls_driver.faults.export import receiver
 from mls_driver.faults.fault import Fault
-from mls_driver.faults.trial import Bench, Result, Setting
+from mls_driver.faults.trial import Bench, Setting, TrialResult
 from mls_driver.interface import CallError
 from mls_driver.mls import rules
 from mls_driver.mls.environment import Environment, Hooks
@@ -201,7 +201,7 @@ def survey(trials: Sequence[Trial]) -> tuple[dict[Mutant, list[Trial]], set[Muta
     return breaking, checked
 
 
-def try_mutant(mutant: Mutant, trials: Sequence[Trial]) -> tuple[str, Result]:
+def try_mutant(mutant: Mutant, trials: Sequence[Trial]) -> tuple[str, TrialResult]:
     """`caught` if a trial fails, `strict` if one would under --strict, and otherwise `masked`."""
     found = None
     for fault, setting in trials:

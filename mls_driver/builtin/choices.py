@@ -33,7 +33,7 @@ _UNKNOWN = range(0xFF10, 0xFF80)  # for private use in every registry (section 1
 _SIZED = {0xFF80: 63, 0xFF81: 64, 0xFF82: 16383, 0xFF83: 16384}  # the length for each type
 
 
-class Choice(NamedTuple):
+class SenderChoice(NamedTuple):
     section: str
     summary: str
     hooks: Hooks
@@ -181,54 +181,56 @@ def _rotating(source: LeafNodeSource) -> Hooks:
 
 # They are applied in this order, so those that sort a list come after those that add to it.
 CHOICES = {
-    "padding": Choice("6.3.1", "Pads each PrivateMessage with up to 255 bytes", _padding(1, 255)),
-    "long-padding": Choice(
+    "padding": SenderChoice(
+        "6.3.1", "Pads each PrivateMessage with up to 255 bytes", _padding(1, 255)
+    ),
+    "long-padding": SenderChoice(
         "6.3.1", "Pads with over 16 KiB", _padding(1 << 14, 1 << 15), special=True
     ),
-    "handshake-data": Choice(
+    "handshake-data": SenderChoice(
         "6",
         "Puts authenticated data on proposals and commits",
         Hooks(content=_with_authenticated_data),
     ),
-    "grease-suites": Choice(
+    "grease-suites": SenderChoice(
         "13.5", "Lists GREASE cipher suites", _capabilities(_GREASE, "cipher_suites")
     ),
-    "grease-extension-types": Choice(
+    "grease-extension-types": SenderChoice(
         "13.5", "Lists GREASE extension types", _capabilities(_GREASE, "extensions")
     ),
-    "grease-proposal-types": Choice(
+    "grease-proposal-types": SenderChoice(
         "13.5", "Lists GREASE proposal types", _capabilities(_GREASE, "proposals")
     ),
-    "grease-credential-types": Choice(
+    "grease-credential-types": SenderChoice(
         "13.5", "Lists GREASE credential types", _capabilities(_GREASE, "credentials")
     ),
-    "grease-leaf-extension": Choice(
+    "grease-leaf-extension": SenderChoice(
         "13.5", "Has a GREASE extension in its leaf, and lists it", _leaf_extension(_GREASE)
     ),
-    "grease-key-package-extension": Choice(
+    "grease-key-package-extension": SenderChoice(
         "13.5", "Has one in its KeyPackage, and lists it", _package_extension(_GREASE)
     ),
-    "grease-group-info-extension": Choice(
+    "grease-group-info-extension": SenderChoice(
         "13.5", "Has one in each GroupInfo, also in a Welcome's", _info_extension(_GREASE)
     ),
-    "unknown-capabilities": Choice(
+    "unknown-capabilities": SenderChoice(
         "13.4",
         "Lists suites, extensions, proposals and credentials from the private range",
         _capabilities(_UNKNOWN, "cipher_suites", "extensions", "proposals", "credentials"),
     ),
-    "unknown-versions": Choice(
+    "unknown-versions": SenderChoice(
         "13.4", "Lists other protocol versions before mls10", _capabilities(_UNKNOWN, "versions")
     ),
-    "unknown-leaf-extension": Choice(
+    "unknown-leaf-extension": SenderChoice(
         "13.4", "Has a private extension in its leaf, and lists it", _leaf_extension(_UNKNOWN)
     ),
-    "unknown-key-package-extension": Choice(
+    "unknown-key-package-extension": SenderChoice(
         "13.4", "Has one in its KeyPackage, and lists it", _package_extension(_UNKNOWN)
     ),
-    "unknown-group-info-extension": Choice(
+    "unknown-group-info-extension": SenderChoice(
         "13.4", "Has one in each GroupInfo, also in a Welcome's", _info_extension(_UNKNOWN)
     ),
-    "extension-lengths": Choice(
+    "extension-lengths": SenderChoice(
         "2.1.2",
         "Sends private extensions of 63, 64, 16383 and 16384 bytes",
         Hooks(
@@ -238,17 +240,17 @@ CHOICES = {
         ),
         special=True,
     ),
-    "application-id": Choice(
+    "application-id": SenderChoice(
         "5.3.3",
         "Has an application_id in its leaf",
         Hooks(leaf_node=_new_leaves(_with_application_id)),
     ),
-    "changing-leaves": Choice(
+    "changing-leaves": SenderChoice(
         "12.1.2",
         "Changes the order of its suites in each Update and path",
         Hooks(leaf_node=_changed_successor),
     ),
-    "list-order": Choice(
+    "list-order": SenderChoice(
         "13.4",
         "Lists its suites and its extensions in descending order",
         Hooks(
@@ -256,36 +258,36 @@ CHOICES = {
             group_info=lambda info: info.replace(extensions=_descending(info.extensions)),
         ),
     ),
-    "short-lifetimes": Choice(
+    "short-lifetimes": SenderChoice(
         "7.2", "Cuts up to half off each lifetime", Hooks(leaf_node=_new_leaves(_shorter_life))
     ),
-    "signature-key-in-update": Choice(
+    "signature-key-in-update": SenderChoice(
         "5.3.1", "Takes a new signature key in each Update", _rotating(LeafNodeSource.UPDATE)
     ),
-    "signature-key-in-path": Choice(
+    "signature-key-in-path": SenderChoice(
         "5.3.1", "Takes a new signature key in each path", _rotating(LeafNodeSource.COMMIT)
     ),
-    "optional-paths": Choice(
+    "optional-paths": SenderChoice(
         "12.4", "Sends a path in every commit", Hooks(use_path=lambda _: True), special=True
     ),
-    "proposal-order": Choice(
+    "proposal-order": SenderChoice(
         "12.3",
         "Lists a commit's proposals with their types in reverse order",
         Hooks(proposals=_types_reversed),
     ),
-    "values-first": Choice(
+    "values-first": SenderChoice(
         "12.4",
         "Lists proposals by value before those by reference",
         Hooks(proposals=_values_first),
         special=True,
     ),
-    "inline-proposals": Choice(
+    "inline-proposals": SenderChoice(
         "12.4",
         "Commits by value what it was given by reference",
         Hooks(proposals=_inlined),
         special=True,
     ),
-    "welcome-order": Choice(
+    "welcome-order": SenderChoice(
         "12.4.3.1", "Lists a Welcome's entries in reverse order", Hooks(welcome=_entries_reversed)
     ),
 }

@@ -52,7 +52,7 @@ def command(
     A and B are each [LABEL=]SPEC as for --client, or a label from --launch or --client.
     """
     from mls_driver.cli import driving
-    from mls_driver.job.comparing import Comparison
+    from mls_driver.job.comparing import Contrasting
     from mls_driver.job.loop import Controls, Loop
     from mls_driver.job.runs import run_work
     from mls_driver.job.sinks import JsonLines, check_outputs
@@ -67,7 +67,7 @@ def command(
     if any(job.name for job in workload.jobs):
         raise InputError("compare takes script files; a harness names its own clients, so run it")
     check_outputs(output, None, workload.inputs)
-    comparison = Comparison(labels)
+    comparison = Contrasting(labels)
     recording = output is not None or form == "jsonl"
     screen = sys.stderr if recording and is_stdout(output) else sys.stdout
     with workload.plan(seed) as plan, ExitStack() as stack:

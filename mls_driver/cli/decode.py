@@ -13,7 +13,7 @@ from mls_driver.cli.vendor import numbering_of, profile_option
 
 if TYPE_CHECKING:
     from mls_driver.decode.checks import Known
-    from mls_driver.decode.packets import Packet
+    from mls_driver.decode.packets import DecodedPacket
     from mls_driver.mls.numbering import Numbering
 
 MAX_BYTES = 64 << 20
@@ -117,7 +117,7 @@ def _known(
     return Known(int(time.time()), numbering, chosen, group, encoded)
 
 
-def _read(source: str, struct: str | None) -> "tuple[str, Iterator[Packet]]":
+def _read(source: str, struct: str | None) -> "tuple[str, Iterator[DecodedPacket]]":
     """What to call the source in messages, and the packets in it."""
     from mls_driver.decode.packets import find_packets
     from mls_driver.errors import InputError

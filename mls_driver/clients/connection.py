@@ -51,7 +51,7 @@ class Endpoint:
 
 
 @dataclass(frozen=True)
-class Failure:
+class ServerFailure:
     """A call that broke, or that a working server would not have refused."""
 
     rpc: str
@@ -165,7 +165,7 @@ class Visit:
     """
 
     def __init__(
-        self, connection: Connection, report: Callable[[Failure], Failure], alone: bool
+        self, connection: Connection, report: Callable[[ServerFailure], ServerFailure], alone: bool
     ) -> None:
         self._connection, self._report = connection, report
         self.overlaps_calls = connection.endpoint.profile.concurrent_calls and not alone
@@ -202,11 +202,11 @@ class Visit:
         except CallError as error:
             if error.kind == "broken":
                 self.usage.broke_among_calls |= self._overlapping
-                report = partial(self._report, Failure(rpc, True, error.code, error.text))
+                report = partial(self._report, ServerFailure(rpc, True, error.code, error.text))
                 failure = compute_lock.released_for(report)  # it may wait for the server to end
                 raise CallError("broken", failure.code, failure.text, failure.log) from None
             if error.kind == "refused" and rpc in FIRST_CALLS:
-                self._report(Failure(rpc, False, error.code, error.text))
+                self._report(ServerFailure(rpc, False, error.code, error.text))
             raise
         if time.monotonic() - began > _SLOW * self._connection.endpoint.timeout:
             self.overlaps_calls = False
@@ -237,7 +237,7 @@ def visiting(visits: Mapping[str, Visit]) -> Iterator[None]:
             visit.usage.ids.close()
 
 
-class Outside(Client):
+class OutsideClient(Client):
     """A client with a server of its own. It can be pickled for a worker process."""
 
     def __init__(

@@ -13,8 +13,8 @@ from mls_driver.clients.connection import (
     HAS_FILE_LOCKS,
     Connections,
     Endpoint,
-    Failure,
-    Outside,
+    OutsideClient,
+    ServerFailure,
     Usage,
     Visit,
     visiting,
@@ -57,7 +57,7 @@ class Lease:
         servers = self.servers.items()
         return {pool.name: replace(server.endpoint, alone=self.alone) for pool, server in servers}
 
-    def report(self, pool_name: str, failure: Failure) -> Failure:
+    def report(self, pool_name: str, failure: ServerFailure) -> ServerFailure:
         (server,) = (server for pool, server in self.servers.items() if pool.name == pool_name)
         with server.failing:
             is_first = server.incident is None
@@ -197,7 +197,7 @@ class Pool:
         copy.close()
 
 
-class Remote(Outside):
+class Remote(OutsideClient):
     """An outside client in the process that owns its servers."""
 
     def __init__(self, label: str, pool: Pool) -> None:
@@ -205,8 +205,8 @@ class Remote(Outside):
         super().__init__(label, server.name, server.suites, server.profile, pool.name)
         self.pool = pool
 
-    def for_worker(self) -> Outside:
-        return Outside(self.label, self.name, self.suites, self.profile, self.pool_name)
+    def for_worker(self) -> OutsideClient:
+        return OutsideClient(self.label, self.name, self.suites, self.profile, self.pool_name)
 
     @contextmanager
     def session(self, seed: bytes) -> Iterator[Call]:

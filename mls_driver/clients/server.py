@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mls_driver.clients.channel import LOST, Channel
-from mls_driver.clients.connection import FIRST_CALLS, HAS_FILE_LOCKS, Endpoint, Failure
+from mls_driver.clients.connection import FIRST_CALLS, HAS_FILE_LOCKS, Endpoint, ServerFailure
 from mls_driver.clients.incident import Incident
 from mls_driver.clients.process import Process
 from mls_driver.clients.profiles import Profile, Profiles
@@ -45,7 +45,7 @@ class Server:
         self.incident: Incident | None = None  # the first since it was last examined
         self.down = ""  # why it is beyond use
         self.working_suite: int | None = None
-        self._lost: Failure | None = None
+        self._lost: ServerFailure | None = None
         self._address = ""
         self._starts = 0
         self.failing = threading.Lock()
@@ -75,7 +75,7 @@ class Server:
         lock_file = os.path.join(folder, f"turn-{id(self)}") if locked else ""
         return Endpoint(id(self), self._starts, self._address, self.profile, timeout, lock_file)
 
-    def failed(self, failure: Failure) -> Failure:
+    def failed(self, failure: ServerFailure) -> ServerFailure:
         """Takes note of a run's failed call, and adds how a launched server ended and its log.
 
         The caller holds `failing`.
@@ -224,11 +224,11 @@ class Server:
                     channel.call("Free", free, self._brief(), self.profile)
         return errors
 
-    def _incident(self, failure: Failure) -> Incident:
+    def _incident(self, failure: ServerFailure) -> Incident:
         return Incident(self.spec.label, failure.rpc, failure.code, failure.text, failure.log)
 
     def _give_up(self, trouble: str) -> None:
         self.down = trouble
-        self._lost = Failure("", True, "UNAVAILABLE", f"the server is down: {trouble}")
+        self._lost = ServerFailure("", True, "UNAVAILABLE", f"the server is down: {trouble}")
         self.incident = self.incident or self._incident(self._lost)
         self.close()

@@ -11,7 +11,7 @@ from mls_driver.decode.checks import Checked, is_tree, level
 from mls_driver.decode.drawing import draw
 from mls_driver.decode.fields import field_json, field_lines, walk
 from mls_driver.decode.pasted import BadText, Spelled
-from mls_driver.decode.recognise import Reading, read_as, recognise
+from mls_driver.decode.recognise import Interpretation, read_as, recognise
 from mls_driver.errors import InputError
 from mls_driver.mls import rules
 from mls_driver.mls.codec import DecodeError, Field, Struct
@@ -33,9 +33,9 @@ _LEVELS = {
 
 
 @dataclass(frozen=True)
-class Packet:
+class DecodedPacket:
     spelled: Spelled
-    reading: Reading
+    reading: Interpretation
 
     @property
     def unreadable(self) -> bool:
@@ -113,7 +113,7 @@ class Packet:
         return {first.name: field_json(first)} | {key: said for key, said in more.items() if said}
 
 
-def find_packets(raw: bytes, struct: str | None, source: str) -> Iterator[Packet]:
+def find_packets(raw: bytes, struct: str | None, source: str) -> Iterator[DecodedPacket]:
     """At least one packet, or an InputError. `struct` says what to read them as."""
     text = pasted.as_text(raw)
     try:
@@ -129,7 +129,7 @@ def find_packets(raw: bytes, struct: str | None, source: str) -> Iterator[Packet
         longest = max(longest, spelled, key=lambda candidate: len(candidate.data))
         if len(spelled.data) >= _LEAST_AMONG_TEXT and (reading := _among_text(spelled, struct)):
             any_packet = True
-            yield Packet(spelled, reading)
+            yield DecodedPacket(spelled, reading)
     if any_packet:
         return
     if len(longest.data) < _LEAST_AMONG_TEXT:
@@ -142,7 +142,7 @@ def find_packets(raw: bytes, struct: str | None, source: str) -> Iterator[Packet
     yield _alone(longest, struct, source)
 
 
-def _among_text(spelled: Spelled, struct: str | None) -> Reading | None:
+def _among_text(spelled: Spelled, struct: str | None) -> Interpretation | None:
     """Most runs of bytes in a log or in JSON are keys, hashes and IDs, and are passed over."""
     if struct:
         reading = read_as(struct, spelled.data)
@@ -151,10 +151,10 @@ def _among_text(spelled: Spelled, struct: str | None) -> Reading | None:
     return found if found and found.convincing else None
 
 
-def _alone(spelled: Spelled, struct: str | None, source: str) -> Packet:
+def _alone(spelled: Spelled, struct: str | None, source: str) -> DecodedPacket:
     reading = read_as(struct, spelled.data) if struct else recognise(spelled.data)
     if reading:
-        return Packet(spelled, reading)
+        return DecodedPacket(spelled, reading)
     advice = "If it is a packet, say which struct with --as, and decode shows where it breaks."
     if spelled.form != _RAW and (inner := pasted.as_text(spelled.data)) and inner.isascii():
         advice = f"These bytes are text again, so they may be encoded twice: {inner[:40]}"

@@ -54,7 +54,7 @@ _LEAST_CIPHERTEXT = 16  # an AEAD's tag
 
 
 @dataclass(frozen=True)
-class Reading:
+class Interpretation:
     data: bytes
     roots: tuple[Field, ...]  # one, unless packets follow one another
     error: DecodeError | None = None  # in the last root, or just after it
@@ -104,16 +104,16 @@ def _whole(name: str, data: bytes, start: int, unknown: bool = False) -> Field:
     return Field(name, start, stop - start, codec, value)
 
 
-def read_as(name: str, data: bytes, start: int = 0) -> Reading:
+def read_as(name: str, data: bytes, start: int = 0) -> Interpretation:
     """As much of this struct as there is."""
     try:
-        return Reading(data, (_whole(name, data, start),))
+        return Interpretation(data, (_whole(name, data, start),))
     except DecodeError as error:
         if error.rule is rules.PROPOSAL_TYPE:
             with suppress(DecodeError):
-                return Reading(data, (_whole(name, data, start, unknown=True),))
+                return Interpretation(data, (_whole(name, data, start, unknown=True),))
         root = read_partly(name, widened(STRUCTS[name]), data, start, len(data))
-        return Reading(data, (root,), error)
+        return Interpretation(data, (root,), error)
 
 
 def _fits(data: bytes, start: int, least: int) -> Field | None:
@@ -126,7 +126,7 @@ def _fits(data: bytes, start: int, least: int) -> Field | None:
     return None
 
 
-def _sequence(data: bytes, start: int) -> Reading | None:
+def _sequence(data: bytes, start: int) -> Interpretation | None:
     """One whole struct, after any number of whole MLSMessages."""
     roots, codec = [], widened(STRUCTS["message"])
     while not (last := _fits(data, start, _CONVINCING)):
@@ -138,7 +138,7 @@ def _sequence(data: bytes, start: int) -> Reading | None:
         if value.version != MLS10:
             return None
         start = stop
-    return Reading(data, (*roots, last))
+    return Interpretation(data, (*roots, last))
 
 
 def _starts(data: bytes) -> range:
@@ -158,7 +158,7 @@ def _likeliest(data: bytes, starts: Iterable[int]) -> tuple[int, str, int]:
     return max(weighed(), key=lambda candidate: candidate[0])
 
 
-def recognise(data: bytes, thorough: bool = True) -> Reading | None:
+def recognise(data: bytes, thorough: bool = True) -> Interpretation | None:
     """None if the bytes look like no struct.
 
     `thorough` also looks for a damaged packet behind framing, which takes the longest.
@@ -175,7 +175,7 @@ def recognise(data: bytes, thorough: bool = True) -> Reading | None:
                 return whole
     cut_message = name == "message" and weight >= _CONVINCING
     if small := _fits(data, 0, weight if cut_message or weight >= 2 * _CONVINCING else 1):
-        return Reading(data, (small,))
+        return Interpretation(data, (small,))
     if thorough and weight < 2 * _CONVINCING:
         # With so many places to try, chance does better, so more evidence is asked for.
         later, other, start = _likeliest(data, _starts(data))
@@ -187,4 +187,4 @@ def recognise(data: bytes, thorough: bool = True) -> Reading | None:
         return read_as("message", data)
     # Something fits to the byte, though its values are not the usual ones.
     odd = _fits(data, 0, -_CONVINCING) if len(data) > _LEAST_KEY or data == b"\0\0" else None
-    return Reading(data, (odd,)) if odd else None
+    return Interpretation(data, (odd,)) if odd else None

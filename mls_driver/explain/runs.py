@@ -12,7 +12,7 @@ from mls_driver.mls.messages import GroupContext
 from mls_driver.mls.tree import RatchetTree
 from mls_driver.referee.narrowing.calls import NARROWED
 from mls_driver.referee.narrowing.derivation import Derivation, Narrowing, Value
-from mls_driver.run.audit import Replayed, replay
+from mls_driver.run.audit import RecordedCall, replay
 from mls_driver.text import clipped
 from mls_driver.transcript.recorded import RecordedRun
 from mls_driver.transcript.records import Record
@@ -57,13 +57,13 @@ def explain_step(
     return chosen
 
 
-def _is_wrong(call: Replayed, result: Record) -> bool:
+def _is_wrong(call: RecordedCall, result: Record) -> bool:
     """Whether the call broke the result's rule, or another that shows a wrong computation."""
     broken = (x.violation.rule for x in call.evidence if isinstance(x, BrokenRule | WrongValue))
     return any(rule in NARROWED or rule.id == result.get("rule") for rule in broken)
 
 
-def _is_refusal(call: Replayed, result: Record) -> bool:
+def _is_refusal(call: RecordedCall, result: Record) -> bool:
     name = call.exchange.rpc.name
     return call.exchange.error is not None and result.get("rpc", name) == name
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import cycle, permutations, product
 
-from mls_driver.explore.moves import SIGNERS, Change, Move, Requirement, commit, create
+from mls_driver.explore.moves import SIGNERS, GroupChange, Move, Requirement, commit, create
 from mls_driver.explore.staging import newcomers, opposite
 from mls_driver.explore.trees import Moves
 from mls_driver.explore.world import World
@@ -24,7 +24,7 @@ BEYOND_THE_PARTNER = Requirement(credential_types=(CredentialType.X509.value,))
 _WALK = 30
 
 
-class Group:
+class FeatureGroup:
     """Builds walks in a group that is kept at a handful of members."""
 
     def __init__(self) -> None:
@@ -44,28 +44,30 @@ class Group:
         members = self.world.members()
         if len(members) < least:
             added = newcomers(4 - len(members), members)
-            self.play(commit(members[0], *(Change("add", name) for name in added)))
+            self.play(commit(members[0], *(GroupChange("add", name) for name in added)))
         elif len(members) > 5:
-            self.play(commit(members[0], *(Change("remove", name) for name in members[3:-1])))
+            self.play(commit(members[0], *(GroupChange("remove", name) for name in members[3:-1])))
         self._turn += 1
         members = self.world.members()
         return members[self._turn % len(members)]
 
-    def changes(self, committer: str, *wanted: tuple[str, str], spared: str = "") -> list[Change]:
+    def changes(
+        self, committer: str, *wanted: tuple[str, str], spared: str = ""
+    ) -> list[GroupChange]:
         """A proposal of each kind from its sender. None touches another's leaf, or `spared`."""
         world = self.world
         targets = world.members(committer, spared)
         joiners = newcomers(len(wanted), world.members())
-        changes: list[Change] = []
+        changes: list[GroupChange] = []
         for kind, sender in wanted:
-            change = Change(kind, sender=sender)
+            change = GroupChange(kind, sender=sender)
             if kind == "add":
                 joiner = joiners.pop(0)
-                change = Change(kind, joiner, joiner if sender == "joiner" else sender)
+                change = GroupChange(kind, joiner, joiner if sender == "joiner" else sender)
             elif kind in ("remove", "update"):
                 target = opposite(committer, targets)
                 targets.remove(target)
-                change = Change(kind, target, target if kind == "update" else sender)
+                change = GroupChange(kind, target, target if kind == "update" else sender)
             elif kind == "extend" and world.required is not None:  # it must change something
                 change = replace(change, kind="clear")
             elif kind == "resume":
@@ -94,7 +96,7 @@ def pair_forms(mixed: bool) -> list[tuple[tuple[str, bool], tuple[str, bool]]]:
 
 
 def pairs(mixed: bool) -> list[Moves]:
-    group, waiting = Group(), pair_forms(mixed)
+    group, waiting = FeatureGroup(), pair_forms(mixed)
     own = cycle((False, False, True))
     while waiting:
         committer = group.turn()
@@ -116,19 +118,19 @@ def _growth(kinds: list[str]) -> int:
 
 def returns() -> list[Moves]:
     """One commit removes a member and adds it again, in each order and each form."""
-    group = Group()
+    group = FeatureGroup()
     for order, *by_reference in product((1, -1), (False, True), (False, True)):
         committer = group.turn()
         member, proposer, *_ = sorted(group.world.members(committer), reverse=order < 0)
         forms = zip(("remove", "add"), by_reference, strict=True)
-        changes = [Change(kind, member, proposer if sent else "") for kind, sent in forms]
+        changes = [GroupChange(kind, member, proposer if sent else "") for kind, sent in forms]
         group.play(commit(committer, *changes[::order]))
     return group.done()
 
 
 def races() -> list[Moves]:
     """A member holds each kind of pending commit when each kind of commit beats it."""
-    group = Group()
+    group = FeatureGroup()
     winners = ("empty", "add", "remove", "update", "psk", "extend", "removal", "join")
     for pending, winner in product(("", "rivalAdds", "rivalRemoves", "rivalCovers"), winners):
         committer = group.turn()
@@ -137,7 +139,7 @@ def races() -> list[Moves]:
         if winner == "join":
             move = Move("join", committer, (*newcomers(1, group.world.members()), rival))
         elif winner == "removal":
-            move = Move("commit", committer, (rival,), (Change("remove", rival),))
+            move = Move("commit", committer, (rival,), (GroupChange("remove", rival),))
         else:
             wanted = [(winner, sender)] if winner in KINDS else []
             changes = group.changes(committer, *wanted, spared=rival)
@@ -149,7 +151,7 @@ def races() -> list[Moves]:
 
 def waiting() -> list[Moves]:
     """What a member does before a commit settles: it reads, or its proposal is lost."""
-    group = Group()
+    group = FeatureGroup()
     for kind in ("", "add", "remove"):
         committer = group.turn()
         changes = group.changes(committer, *([(kind, "")] if kind else []))
@@ -157,7 +159,7 @@ def waiting() -> list[Moves]:
     for lost, winner in product(("update", "remove"), ("", "add", "update", "join")):
         committer = group.turn()
         member = opposite(committer, group.world.members(committer))
-        change = Change(lost, member if lost == "update" else committer, member, lost=True)
+        change = GroupChange(lost, member if lost == "update" else committer, member, lost=True)
         if winner == "join":
             move = Move("join", committer, tuple(newcomers(1, group.world.members())), (change,))
         else:
@@ -174,28 +176,30 @@ def waiting() -> list[Moves]:
 
 def outsiders() -> Iterator[Moves]:
     """Each proposal from a would-be member and from each external sender, alone and with others."""
-    group = Group()
+    group = FeatureGroup()
     for other in ((), ("remove", ""), ("add", ""), ("psk", ""), ("update", ""), ("add", "joiner")):
         committer = group.turn()
         wanted = [("add", "joiner"), other] if other else [("add", "joiner")]
         group.play(commit(committer, *group.changes(committer, *wanted)))
     yield from group.done()
     for signers in (SIGNERS[:1], SIGNERS):
-        group = Group()
+        group = FeatureGroup()
         kinds = [kind for kind in KINDS if kind != "update"]
         for kind, beside in product(kinds, ("", "update" if signers == SIGNERS else "remove")):
             committer = group.turn()
             proposer = opposite(committer, group.world.members(committer))
             for signer in signers:  # a new list of extensions has dropped them
-                group.play(commit(committer, Change("signer", signer, proposer)))
+                group.play(commit(committer, GroupChange("signer", signer, proposer)))
             wanted = [(kind, signers[-1])] + ([(beside, "")] if beside else [])
             group.play(commit(committer, *group.changes(committer, *wanted)))
         # Those who came later must know the senders too.
         committer = group.turn()
-        group.play(*(commit(committer, Change("signer", name, committer)) for name in signers))
+        group.play(*(commit(committer, GroupChange("signer", name, committer)) for name in signers))
         welcomed, joined = newcomers(2, group.world.members())
-        group.play(commit(committer, Change("add", welcomed)), Move("join", committer, (joined,)))
-        group.play(commit(joined, Change("remove", committer, signers[0])))
+        group.play(
+            commit(committer, GroupChange("add", welcomed)), Move("join", committer, (joined,))
+        )
+        group.play(commit(joined, GroupChange("remove", committer, signers[0])))
         group.play(Move("reinit", welcomed), commit(joined))
         yield from group.done()
 
@@ -203,10 +207,10 @@ def outsiders() -> Iterator[Moves]:
 def requirements() -> Iterator[Moves]:
     """Requirements are set, kept and dropped while members come and go."""
     for listed in (PLAIN_REQUIREMENTS, DEFAULT_REQUIREMENTS):
-        group = Group()
+        group = FeatureGroup()
         for required in listed:
             committer = group.turn()
-            group.play(commit(committer, Change("extend", required=required)))
+            group.play(commit(committer, GroupChange("extend", required=required)))
             for kind in ("add", "update", "join", "remove"):
                 committer = group.turn()
                 if kind == "join":
@@ -215,7 +219,7 @@ def requirements() -> Iterator[Moves]:
                     group.play(commit(committer, *group.changes(committer, (kind, ""))))
             committer = group.turn()
             (add,) = group.changes(committer, ("add", ""))
-            group.play(commit(committer, Change("clear"), add))
+            group.play(commit(committer, GroupChange("clear"), add))
         yield from group.done()
 
 
@@ -226,22 +230,24 @@ def stricter_requirements() -> Moves:
     Add goes by value, since on its own it is invalid, and a receiver might drop it.
     """
     alice, bob, carol = newcomers(3, [])
-    strict = Change("extend", required=BEYOND_THE_PARTNER)
+    strict = GroupChange("extend", required=BEYOND_THE_PARTNER)
     moves = [create(alice, carol), commit(alice, strict)]
-    lifts = cycle((Change("extend"), Change("clear"), Change("clear"), Change("extend")))
+    lifts = cycle(
+        (GroupChange("extend"), GroupChange("clear"), GroupChange("clear"), GroupChange("extend"))
+    )
     for order, first, second in product((1, -1), ("", carol), ("", carol)):
-        lift = [replace(next(lifts), sender=first), Change("add", bob)]
-        restore = [replace(strict, sender=first), Change("remove", bob, second)]
+        lift = [replace(next(lifts), sender=first), GroupChange("add", bob)]
+        restore = [replace(strict, sender=first), GroupChange("remove", bob, second)]
         moves += [commit(alice, *lift[::order]), commit(alice, *restore[::order])]
     return moves
 
 
 def psks() -> list[Moves]:
     """Several PSKs in each order, with and without a path, for members and for joiners."""
-    group = Group()
+    group = FeatureGroup()
     for count, path in product((1, 3), ((), ("forcePath",))):
         committer = group.turn()
-        keys = [Change("psk")] * count
+        keys = [GroupChange("psk")] * count
         group.play(commit(committer, *keys).having(*path))
         group.play(commit(committer, *keys, *group.changes(committer, ("add", ""))).having(*path))
     for rejoin in (False, True):
@@ -249,9 +255,11 @@ def psks() -> list[Moves]:
         members = group.world.members(host)
         joiner = opposite(host, members) if rejoin else newcomers(1, group.world.members())[0]
         # The joiner's first epoch has a resumption PSK like any other.
-        group.play(Move("join", host, (joiner,)).having("psks"), commit(joiner, Change("resume")))
+        group.play(
+            Move("join", host, (joiner,)).having("psks"), commit(joiner, GroupChange("resume"))
+        )
     group.play(commit(host))
-    three = (Change("psk"), Change("resume"), Change("resume", age=2))
+    three = (GroupChange("psk"), GroupChange("resume"), GroupChange("resume", age=2))
     for changes in permutations(three):
         members = group.world.members()
         group.play(commit(members[len(group.world.moves) % len(members)], *changes))
@@ -261,13 +269,13 @@ def psks() -> list[Moves]:
 def new_parameters() -> Moves:
     """A reinit or branch from and to a group with extensions, twice in a row, and in a race."""
     alice, bob, carol = newcomers(3, [])
-    extend = commit(alice, Change("extend"))
+    extend = commit(alice, GroupChange("extend"))
     reinit, branch = Move("reinit", alice, (bob,)), Move("branch", alice, (bob, carol))
     moves = []
     for first in (reinit, branch):
         moves += [create(alice, bob, carol), extend, first.having("extensions"), commit(bob)]
         moves += [create(alice, bob, carol), first, reinit, branch, commit(bob)]
-    moves += [create(alice, bob, carol), extend, reinit, commit(bob, Change("resume"))]
+    moves += [create(alice, bob, carol), extend, reinit, commit(bob, GroupChange("resume"))]
     moves += [create(alice, bob, carol), reinit.having("extensions"), commit(bob)]
     moves += [create(alice, bob, carol), reinit.having("rival"), commit(carol)]
     # Last, as later groups keep the new suite.
@@ -287,15 +295,19 @@ def sizes() -> Moves:
     moves += [Move("export", alice, length=length) for length in (1, 33, 255, 256, 255 * 32)]
     # A label has 8 bytes before it.
     moves += [Move("export", alice, context=length) for length in (55, 56, 63, 64)]
-    moves += [commit(alice, Change("add", carol.ljust(length, "."))) for length in (63, 64)]
+    moves += [commit(alice, GroupChange("add", carol.ljust(length, "."))) for length in (63, 64)]
     # With a key of 32 bytes, these bring the list of extensions, the extension's data and the
     # list of senders to 63 and 64 bytes in turn.
     for length in (23, 24, 26, 27, 28):
-        signer = Change("signer", SIGNERS[0].ljust(length, "."), alice)
-        moves += [commit(alice, signer), commit(bob, Change("clear"))]
+        signer = GroupChange("signer", SIGNERS[0].ljust(length, "."), alice)
+        moves += [commit(alice, signer), commit(bob, GroupChange("clear"))]
     # A Remove by value takes 7 bytes, so nine of them fill the shortest prefix.
     crowd = newcomers(11, [])
-    return [*moves, create(*crowd), commit(alice, *(Change("remove", name) for name in crowd[2:]))]
+    return [
+        *moves,
+        create(*crowd),
+        commit(alice, *(GroupChange("remove", name) for name in crowd[2:])),
+    ]
 
 
 def story() -> Moves:
@@ -305,11 +317,16 @@ def story() -> Moves:
         create(alice, bob, carol, dave),
         Move("talk", alice, (bob,)),
         commit(alice),
-        commit(bob, Change("update", alice, alice), Change("psk", sender=carol)),
+        commit(bob, GroupChange("update", alice, alice), GroupChange("psk", sender=carol)),
         Move("talk", alice, (bob,)),
         Move("join", alice, (frank,)),
-        commit(alice, Change("add", erin, bob), Change("remove", dave, alice), Change("psk")),
+        commit(
+            alice,
+            GroupChange("add", erin, bob),
+            GroupChange("remove", dave, alice),
+            GroupChange("psk"),
+        ),
         Move("join", frank, (alice,)),
-        commit(alice, Change("add", dave)),
+        commit(alice, GroupChange("add", dave)),
         Move("verify", alice, (bob, dave)),
     ]

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from random import Random
 
 from mls_driver.explore import moves
-from mls_driver.explore.moves import SIGNER, Change, Move
+from mls_driver.explore.moves import SIGNER, GroupChange, Move
 from mls_driver.explore.world import World
 
 NAMES = moves.NAMES[:16]
@@ -62,7 +62,7 @@ class Scenarios:
         possible = [*COMMON_OPTIONS, *(name for name in RARE_OPTIONS if name in self.enabled)]
         options = frozenset(name for name in possible if random.random() < 0.3)
         others = random.sample(rest, min(len(rest), random.randint(1, 3)))
-        changes: list[Change] = []
+        changes: list[GroupChange] = []
         if kind == "talk":
             return _talk(actor, others, options)
         if kind == "join":
@@ -72,7 +72,7 @@ class Scenarios:
             changes = self._changes(world, actor)
         return Move(kind, actor, tuple(others), tuple(changes), options)
 
-    def _changes(self, world: World, committer: str) -> list[Change]:
+    def _changes(self, world: World, committer: str) -> list[GroupChange]:
         random = self.random
         rest = world.members(committer)
         removed = random.sample(rest, min(len(rest), random.choice((0, 0, 1, 1, 2, 3))))
@@ -91,7 +91,9 @@ class Scenarios:
             ),
         ]
         random.shuffle(wanted)
-        changes = [Change(kind, name, self._sender(world, kind, name)) for kind, name in wanted]
+        changes = [
+            GroupChange(kind, name, self._sender(world, kind, name)) for kind, name in wanted
+        ]
         return sorted(changes, key=lambda change: change.kind == "psk")
 
     def _copath_subtree(self, world: World, committer: str) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from mls_driver.explore.moves import SIGNERS, Change, Move, side
+from mls_driver.explore.moves import SIGNERS, GroupChange, Move, side
 
 Feature = tuple[str, int]
 """What is asked, and the side that it is asked of."""
@@ -11,7 +11,7 @@ Feature = tuple[str, int]
 _EVERYONE_HAS = ("create", "commit", "talk", "deliver", "add", "remove", "update", "forcePath")
 
 
-def _of_change(change: Change, committer: str) -> Feature:
+def _of_change(change: GroupChange, committer: str) -> Feature:
     kind = "extend" if change.kind == "clear" else change.kind
     if change.sender in SIGNERS:
         kind = f"{kind} from {change.sender}"

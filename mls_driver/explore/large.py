@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from random import Random
 
-from mls_driver.explore.shape import Shape, Transition, apply, copath
+from mls_driver.explore.shape import Shape, ShapeChange, apply, copath
 from mls_driver.explore.situations import History, Situation, situations
 from mls_driver.mls import tree_math
 
@@ -19,30 +19,30 @@ PLAN = Path(__file__).with_suffix(".json")
 _WALK = 30  # commits, after which the search starts a new group
 
 
-def planned() -> list[list[Transition]]:
+def planned() -> list[list[ShapeChange]]:
     return [
         [
-            Transition(committer, tuple(removes), tuple(updates), adds, path)
+            ShapeChange(committer, tuple(removes), tuple(updates), adds, path)
             for committer, removes, updates, adds, path in walk
         ]
         for walk in json.loads(PLAN.read_bytes())
     ]
 
 
-def draw(random: Random, shape: Shape) -> Transition:
+def draw(random: Random, shape: Shape) -> ShapeChange:
     """A valid commit, chosen so that a long series of them reaches the odd shapes too."""
     members, kind = shape.members, random.random()
     committer, room = random.choice(members), LEAVES - len(members)
     others = [leaf for leaf in members if leaf != committer]
     if kind < 0.05 and others:
-        return Transition(None, (random.choice((committer, members[-1])),))
+        return ShapeChange(None, (random.choice((committer, members[-1])),))
     if kind < 0.1 and room:
-        return Transition(None)
+        return ShapeChange(None)
     if kind < 0.35 and room:
         adds = min(room, random.choice((1, 1, 1, 1, 2, 2, 3, 5, 8, 15)))
-        return Transition(committer, adds=adds, path=random.random() < 0.3)
+        return ShapeChange(committer, adds=adds, path=random.random() < 0.3)
     if kind < 0.55:
-        return Transition(committer)
+        return ShapeChange(committer)
     removes = set(random.sample(others, min(len(others), random.choice((0, 1, 1, 2, 3, 5)))))
     if random.random() < 0.4:  # scattered Removes rarely blank a whole subtree
         for node in shape.direct_path(committer):
@@ -51,10 +51,10 @@ def draw(random: Random, shape: Shape) -> Transition:
     rest = [leaf for leaf in others if leaf not in removes]
     updates = random.sample(rest, min(len(rest), random.choice((0, 0, 0, 1, 2))))
     adds = min(room + len(removes), random.choice((0, 0, 0, 0, 1, 1, 2, 3, 8, 15)))
-    return Transition(committer, tuple(sorted(removes)), tuple(sorted(updates)), adds)
+    return ShapeChange(committer, tuple(sorted(removes)), tuple(sorted(updates)), adds)
 
 
-def wander(random: Random, commits: int, history: History | None = None) -> list[Transition]:
+def wander(random: Random, commits: int, history: History | None = None) -> list[ShapeChange]:
     history, walk = history or History(), []
     for _ in range(commits):
         walk.append(draw(random, history.shape))
@@ -62,7 +62,7 @@ def wander(random: Random, commits: int, history: History | None = None) -> list
     return walk
 
 
-def met(walk: list[Transition]) -> Counter[Situation]:
+def met(walk: list[ShapeChange]) -> Counter[Situation]:
     """How many of the walk's commits meet each class."""
     history = History()
     counts: Counter[Situation] = Counter()
@@ -72,9 +72,9 @@ def met(walk: list[Transition]) -> Counter[Situation]:
     return counts
 
 
-def _best_way(random: Random, start: History, worth: dict[Situation, float]) -> list[Transition]:
+def _best_way(random: Random, start: History, worth: dict[Situation, float]) -> list[ShapeChange]:
     """Of many random ways on, the one that gains the most for the calls that it takes."""
-    best: list[Transition] = []
+    best: list[ShapeChange] = []
     best_rate, tries = 0.0, 0
     while tries < 600 or not best:
         tries += 1
@@ -90,10 +90,10 @@ def _best_way(random: Random, start: History, worth: dict[Situation, float]) -> 
     return best
 
 
-def search(random: Random) -> list[list[Transition]]:
+def search(random: Random) -> list[list[ShapeChange]]:
     # The rare classes come first, as the common ones are met on the way to them.
     worth = {item: count**-0.5 for item, count in met(wander(random, 100_000)).items()}
-    walks: list[list[Transition]] = []
+    walks: list[list[ShapeChange]] = []
     while worth:
         history = History()
         walks.append([])
@@ -106,7 +106,7 @@ def search(random: Random) -> list[list[Transition]]:
     return walks
 
 
-def _fitted(walk: list[Transition]) -> tuple[list[Transition], int]:
+def _fitted(walk: list[ShapeChange]) -> tuple[list[ShapeChange], int]:
     """What can be done of each commit once an earlier one has changed, and the calls it takes."""
     shape, fitted, calls = Shape(), [], 0
     for committer, removes, updates, adds, path in walk:
@@ -119,13 +119,13 @@ def _fitted(walk: list[Transition]) -> tuple[list[Transition], int]:
         removes = tuple(leaf for leaf in removes if leaf in members)
         updates = tuple(leaf for leaf in updates if leaf in members)
         adds = min(adds, LEAVES - len(members) + len(removes))
-        fitted.append(Transition(committer, removes, updates, adds, path or not adds))
+        fitted.append(ShapeChange(committer, removes, updates, adds, path or not adds))
         calls += len(members) - len(removes) + len(updates) + 3 * adds + 1
         shape = apply(shape, fitted[-1]).after
     return fitted, calls
 
 
-def _cheaper(walk: list[Transition]) -> Iterator[list[Transition]]:
+def _cheaper(walk: list[ShapeChange]) -> Iterator[list[ShapeChange]]:
     for count in (12, 8, 5, 3, 2, 1):
         for place in range(len(walk)):
             yield walk[:place] + walk[place + count :]
@@ -134,7 +134,7 @@ def _cheaper(walk: list[Transition]) -> Iterator[list[Transition]]:
             yield [*walk[:place], plainer, *walk[place + 1 :]]
 
 
-def pruned(walks: list[list[Transition]]) -> list[list[Transition]]:
+def pruned(walks: list[list[ShapeChange]]) -> list[list[ShapeChange]]:
     """Without whatever only meets classes that are met elsewhere."""
     walks = list(walks)
     for number in reversed(range(len(walks))):
@@ -152,7 +152,7 @@ def pruned(walks: list[list[Transition]]) -> list[list[Transition]]:
     return [walk for walk in walks if walk]
 
 
-def save(walks: list[list[Transition]]) -> None:
+def save(walks: list[list[ShapeChange]]) -> None:
     lines = (",\n".join(f"  {json.dumps(item)}" for item in walk) for walk in walks)
     PLAN.write_text("[[\n" + "\n], [\n".join(lines) + "\n]]\n", "utf-8")
 

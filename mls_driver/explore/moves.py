@@ -36,7 +36,7 @@ class Requirement(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Change:
+class GroupChange:
     """A proposal."""
 
     kind: str  # add, remove, update, psk, resume, extend, clear or signer
@@ -54,7 +54,7 @@ class Move:
     kind: str
     actor: str
     others: tuple[str, ...] = ()
-    changes: tuple[Change, ...] = ()
+    changes: tuple[GroupChange, ...] = ()
     options: frozenset[str] = frozenset()
     absent: frozenset[str] = frozenset()  # members who miss this commit, and so drop out
     order: tuple[int, ...] = (0,)  # for talk: which of the messages are read, and in what order
@@ -81,7 +81,7 @@ class Move:
         )
 
 
-def commit(actor: str, *changes: Change) -> Move:
+def commit(actor: str, *changes: GroupChange) -> Move:
     return Move("commit", actor, changes=changes)
 
 

@@ -93,7 +93,7 @@ def copath(node: int, leaf: int) -> int:
     return tree_math.right(node) if 2 * leaf < node else tree_math.left(node)
 
 
-class Transition(NamedTuple):
+class ShapeChange(NamedTuple):
     """A commit, by what it does to the tree. Its leaves are those of the tree before it."""
 
     committer: int | None  # None for an external commit
@@ -111,7 +111,7 @@ class Applied(NamedTuple):
 
 
 @lru_cache(maxsize=1 << 14)
-def apply(shape: Shape, transition: Transition) -> Applied:
+def apply(shape: Shape, transition: ShapeChange) -> Applied:
     """Section 12.3."""
     for leaf in transition.updates:
         shape = shape.updated(leaf)

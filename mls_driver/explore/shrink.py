@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from mls_driver.explore.moves import Change, Move, Requirement, commit, names_in
+from mls_driver.explore.moves import GroupChange, Move, Requirement, commit, names_in
 from mls_driver.explore.staging import ways_to
 from mls_driver.explore.world import World
 
@@ -145,7 +145,7 @@ def _plainer(move: Move, members: list[str]) -> Iterator[Move]:
             yield replace(move, absent=move.absent | {name})
 
 
-def _plainer_changes(changes: tuple[Change, ...]) -> Iterator[tuple[Change, ...]]:
+def _plainer_changes(changes: tuple[GroupChange, ...]) -> Iterator[tuple[GroupChange, ...]]:
     # A committer may put references before values or after, which decides the joiners' leaves.
     for references_first in (True, False):
         ordered = sorted(changes, key=lambda change: bool(change.sender), reverse=references_first)
@@ -158,6 +158,6 @@ def _plainer_changes(changes: tuple[Change, ...]) -> Iterator[tuple[Change, ...]
         yield (*before, replace(change, sender=""), *after)
         yield (*before, replace(change, required=Requirement()), *after)
         if change.kind == "update":  # a Remove blanks the same path, and takes no step
-            yield (*before, Change("remove", change.target), *after)
+            yield (*before, GroupChange("remove", change.target), *after)
         elif change.kind == "signer":  # other extensions can be set by value
-            yield (*before, Change("extend"), *after)
+            yield (*before, GroupChange("extend"), *after)

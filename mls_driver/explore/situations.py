@@ -7,7 +7,7 @@ kind of class looks at one algorithm, so that their number is a sum and not a pr
 from collections.abc import Hashable, Iterator, Mapping
 from typing import NamedTuple
 
-from mls_driver.explore.shape import Applied, Shape, Transition, apply, copath
+from mls_driver.explore.shape import Applied, Shape, ShapeChange, apply, copath
 from mls_driver.mls import tree_math
 
 Situation = tuple[Hashable, ...]
@@ -27,7 +27,7 @@ class History(NamedTuple):
     leaves: Mapping[int, str] = {0: "creation"}
     parents: Mapping[int, Origin] = {}
 
-    def after(self, transition: Transition) -> "History":
+    def after(self, transition: ShapeChange) -> "History":
         applied = apply(self.shape, transition)
         leaves = {**self.leaves, **dict.fromkeys(transition.updates, "earlier Update")}
         leaves |= dict.fromkeys(applied.joiners, "KeyPackage")
@@ -50,7 +50,7 @@ class History(NamedTuple):
         return "Welcome" if leaf in joiners else "another's path", derived
 
 
-def situations(history: History, transition: Transition) -> set[Situation]:
+def situations(history: History, transition: ShapeChange) -> set[Situation]:
     """The classes that the members of this commit are in."""
     before, applied = history.shape, apply(history.shape, transition)
     found = set(_resizing(before, transition, applied))
@@ -71,7 +71,7 @@ def _pattern(shape: Shape, leaf: int) -> tuple[bool, ...]:
     return tuple(shape.nodes[node] is not None for node in shape.direct_path(leaf))
 
 
-def _resizing(before: Shape, transition: Transition, applied: Applied) -> Iterator[Situation]:
+def _resizing(before: Shape, transition: ShapeChange, applied: Applied) -> Iterator[Situation]:
     """Sections 7.7, 12.1.1 and 12.1.3."""
     least, external = before, transition.committer is None
     for leaf in transition.removes:
@@ -87,7 +87,7 @@ def _resizing(before: Shape, transition: Transition, applied: Applied) -> Iterat
 
 
 def _receiving(
-    history: History, transition: Transition, applied: Applied, leaf: int
+    history: History, transition: ShapeChange, applied: Applied, leaf: int
 ) -> Iterator[Situation]:
     """Sections 7.5 and 12.4.2: finding the ciphertext, opening it and deriving the rest."""
     tree, sender = applied.proposed, applied.committer
@@ -113,7 +113,7 @@ def _receiving(
     yield "opening", source, bool(above), tree_math.level(target), all(below)
 
 
-def _joining(transition: Transition, applied: Applied, leaf: int) -> Iterator[Situation]:
+def _joining(transition: ShapeChange, applied: Applied, leaf: int) -> Iterator[Situation]:
     """Section 12.4.3.1: the path secret in a Welcome, or the unmerged leaf that has none."""
     level = tree_math.level(tree_math.common_ancestor(leaf, applied.committer))
     own = _pattern(applied.after, leaf)

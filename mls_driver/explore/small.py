@@ -7,14 +7,14 @@ from functools import cache
 from itertools import product
 from typing import NamedTuple
 
-from mls_driver.explore.shape import Applied, Shape, Transition, apply
+from mls_driver.explore.shape import Applied, Shape, ShapeChange, apply
 
 LEAVES = 4
 
 
 class Edge(NamedTuple):
     before: Shape
-    transition: Transition
+    transition: ShapeChange
     applied: Applied
 
     @property
@@ -32,7 +32,7 @@ class Edge(NamedTuple):
 Goals = Callable[[Edge], Iterable[Hashable]]
 
 
-def transitions(shape: Shape) -> Iterator[Transition]:
+def transitions(shape: Shape) -> Iterator[ShapeChange]:
     """Every commit that leaves at most four members, the plainest first."""
     members = shape.members
     for committer in members:
@@ -43,12 +43,12 @@ def transitions(shape: Shape) -> Iterator[Transition]:
             updates = tuple(leaf for leaf in others if fate[leaf] == "updated")
             for adds in range(LEAVES - len(members) + len(removes) + 1):
                 if adds and not removes and not updates:
-                    yield Transition(committer, adds=adds, path=False)
-                yield Transition(committer, removes, updates, adds)
+                    yield ShapeChange(committer, adds=adds, path=False)
+                yield ShapeChange(committer, removes, updates, adds)
     if len(members) < LEAVES:
-        yield Transition(None)
+        yield ShapeChange(None)
     if len(members) > 1:  # someone else has to supply the GroupInfo
-        yield from (Transition(None, (leaf,)) for leaf in members)
+        yield from (ShapeChange(None, (leaf,)) for leaf in members)
 
 
 @cache

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from mls_driver.explore import small
-from mls_driver.explore.moves import NAMES, Change, Move, commit, create, side
-from mls_driver.explore.shape import Transition
+from mls_driver.explore.moves import NAMES, GroupChange, Move, commit, create, side
+from mls_driver.explore.shape import ShapeChange
 from mls_driver.explore.world import World
 
 
@@ -23,7 +23,7 @@ def opposite(name: str, names: Iterable[str]) -> str:
     return min(names, key=lambda other: side(other) == side(name))
 
 
-def move_for(world: World, transition: Transition) -> Move:
+def move_for(world: World, transition: ShapeChange) -> Move:
     """The move that makes this commit, with Adds and Removes by value."""
 
     def at(leaves: Iterable[int]) -> list[str]:
@@ -38,15 +38,15 @@ def move_for(world: World, transition: Transition) -> Move:
     added = newcomers(transition.adds, staying, removed)
     move = commit(
         committer,
-        *(Change("update", name, name) for name in at(transition.updates)),
-        *(Change("remove", name) for name in removed),
-        *(Change("add", name) for name in added),
+        *(GroupChange("update", name, name) for name in at(transition.updates)),
+        *(GroupChange("remove", name) for name in removed),
+        *(GroupChange("add", name) for name in added),
     )
     optional = added and not removed and not transition.updates
     return move.having("forcePath") if optional and transition.path else move
 
 
-def from_new_group(transitions: Iterable[Transition]) -> World:
+def from_new_group(transitions: Iterable[ShapeChange]) -> World:
     """A new group after these commits. The first comes with createGroup, if it only adds."""
     waiting = list(transitions)
     adds = waiting.pop(0).adds if waiting and not waiting[0].path else 0
@@ -72,7 +72,7 @@ def ways_to(world: World, taken: Collection[str]) -> Iterator[list[Move]]:
         yield [move.renamed(names) for move in model.moves] + settings
     fillers = iter(spare)
     seated = [name or next(fillers) for name in world.leaves]
-    blanks = [Change("remove", name) for name in seated if name not in world.leaves]
+    blanks = [GroupChange("remove", name) for name in seated if name not in world.leaves]
     flat = [create(*seated)] + ([commit(seated[-1], *blanks)] if blanks else [])
     if settings:
         yield flat + settings
@@ -85,6 +85,6 @@ def _settings(world: World) -> Iterator[Move]:
     """The commits that give a group the extensions of this one."""
     first = world.members()[0]
     if world.required is not None:
-        yield commit(first, Change("extend", required=world.required))
+        yield commit(first, GroupChange("extend", required=world.required))
     for signer in world.signers:
-        yield commit(first, Change("signer", signer, first))
+        yield commit(first, GroupChange("signer", signer, first))

@@ -7,7 +7,7 @@ from itertools import cycle
 from random import Random
 
 from mls_driver.explore import large, small
-from mls_driver.explore.moves import Change, Move, commit, create, side
+from mls_driver.explore.moves import GroupChange, Move, commit, create, side
 from mls_driver.explore.small import Edge
 from mls_driver.explore.staging import from_new_group, move_for, newcomers, opposite
 from mls_driver.explore.world import World
@@ -96,7 +96,9 @@ def messages(thorough: bool) -> Iterator[Moves]:
     world = World([create(*newcomers(8, []))])
     for sender in world.members():
         world.play(_talk(world, sender))
-    world.play(commit("alice", *(Change("add", name) for name in newcomers(8, world.members()))))
+    world.play(
+        commit("alice", *(GroupChange("add", name) for name in newcomers(8, world.members())))
+    )
     for sender in world.members():
         world.play(_talk(world, sender))
     trio = newcomers(3, [])

@@ -7,8 +7,8 @@ edited, gives a script that a correct client passes.
 from collections.abc import Iterable, Sequence
 from copy import copy
 
-from mls_driver.explore.moves import NAMES, SIGNER, SIGNERS, Change, Move, Requirement
-from mls_driver.explore.shape import Shape, Transition, apply
+from mls_driver.explore.moves import NAMES, SIGNER, SIGNERS, GroupChange, Move, Requirement
+from mls_driver.explore.shape import Shape, ShapeChange, apply
 from mls_driver.script.values import Json
 
 _NEED_NO_PATH = ("add", "psk", "resume")
@@ -68,10 +68,10 @@ class World:
         self.epoch, self.since, self.signers, self.unread = 0, {members[0]: 0}, (), ()
         self.required = Requirement() if "extensions" in options else None
         if len(members) > 1:
-            transition = Transition(0, adds=len(members) - 1, path="forcePath" in options)
+            transition = ShapeChange(0, adds=len(members) - 1, path="forcePath" in options)
             self._advance(transition, members[1:], frozenset())
 
-    def _advance(self, transition: Transition, added: list[str], absent: frozenset[str]) -> None:
+    def _advance(self, transition: ShapeChange, added: list[str], absent: frozenset[str]) -> None:
         applied = apply(self.shape, transition)
         seats = dict(enumerate(self.leaves))
         seats |= zip(applied.joiners or (applied.committer,), added, strict=False)
@@ -124,7 +124,7 @@ class World:
         else:
             self._step("fullCommit", move.actor, **keys, members=members, joiners=joiners)
         pathless = changes and all(change.kind in _NEED_NO_PATH for change in changes)
-        transition = Transition(
+        transition = ShapeChange(
             self.leaves.index(move.actor),
             self._seats(removed),
             self._seats(_targets(changes, "update")),
@@ -140,7 +140,7 @@ class World:
                 self.required = change.required if change.kind == "extend" else None
 
     def _rivals(
-        self, move: Move, rivals: list[str], proposed: list[Change], by_reference: list[int]
+        self, move: Move, rivals: list[str], proposed: list[GroupChange], by_reference: list[int]
     ) -> None:
         """Each makes a commit that will lose."""
         for rival in rivals:
@@ -163,14 +163,14 @@ class World:
             else:
                 self._step("commit", rival)
 
-    def _valid_changes(self, move: Move) -> list[Change]:
+    def _valid_changes(self, move: Move) -> list[GroupChange]:
         """The move's changes that make a valid proposal list (RFC 9420 section 12.2)."""
         wanted = [change for change in move.changes if not change.lost]
         returning = [name for name in _targets(wanted, "add") if name in self.leaves]
         senders = ["", *self.members(*returning), *self.signers]
         sendable = [c for c in wanted if c.sender in senders or _is_knock(c)]
         removed = set(_targets(sendable, "remove")) - {move.actor}
-        valid: dict[object, Change] = {}  # by what it touches, which it may touch only once
+        valid: dict[object, GroupChange] = {}  # by what it touches, which it may touch only once
         for number, change in enumerate(sendable):
             kind, target = change.kind, change.target
             touches: object = "extensions"
@@ -197,7 +197,9 @@ class World:
         lost = self._lost_changes(move, returning, sent)
         return [*lost, *sent] if "lostFirst" in move.options else [*sent, *lost]
 
-    def _lost_changes(self, move: Move, gone: list[str], sent: list[Change]) -> list[Change]:
+    def _lost_changes(
+        self, move: Move, gone: list[str], sent: list[GroupChange]
+    ) -> list[GroupChange]:
         updating = _targets(sent, "update")
         idle = self.members(move.actor, *gone, *set(_senders(sent)).difference(updating))
         lost = {change.sender: change for change in move.changes if change.lost}
@@ -209,7 +211,7 @@ class World:
             and change.target in self.members(*gone)
         ]
 
-    def _propose_all(self, changes: list[Change], host: str) -> tuple[list[int], list[Json]]:
+    def _propose_all(self, changes: list[GroupChange], host: str) -> tuple[list[int], list[Json]]:
         """The steps that send the proposals, and the descriptions of those that go by value."""
         adds = [change for change in changes if change.kind == "add"]
         made: dict[str, int] = {}
@@ -227,12 +229,12 @@ class World:
                 by_reference.append(proposal)
         return by_reference, by_value
 
-    def _apply_to_join(self, add: Change, host: str) -> int:
+    def _apply_to_join(self, add: GroupChange, host: str) -> int:
         if _is_knock(add):
             return self._step("newMemberAddProposal", host, joiner=add.target)
         return self._step("createKeyPackage", add.target)
 
-    def _propose(self, change: Change, host: str, packages: dict[str, int]) -> int | Json:
+    def _propose(self, change: GroupChange, host: str, packages: dict[str, int]) -> int | Json:
         if change.kind == "update":
             return self._step("updateProposal", change.target)
         if change.kind == "signer":
@@ -250,7 +252,7 @@ class World:
             return len(self.steps) - 1
         return description
 
-    def _describe(self, change: Change, packages: dict[str, int]) -> tuple[str, Json]:
+    def _describe(self, change: GroupChange, packages: dict[str, int]) -> tuple[str, Json]:
         if change.kind == "add":
             return "add", {"keyPackage": packages[change.target]}
         if change.kind == "remove":
@@ -278,7 +280,7 @@ class World:
         if "psks" in move.options:
             keys["psks"] = [self._step("installExternalPSK", "", clients=self.members(joiner))]
         self._step("externalJoin", move.actor, joiner=joiner, members=members, **keys)
-        self._advance(Transition(None, self._seats(prior)), [joiner], absent)
+        self._advance(ShapeChange(None, self._seats(prior)), [joiner], absent)
 
     def talk(self, move: Move) -> None:
         """The actor sends messages, and `others` read them.
@@ -367,15 +369,15 @@ class World:
         return [name for name in self.members(move.actor) if name in move.others]
 
 
-def _targets(changes: Sequence[Change], kind: str) -> list[str]:
+def _targets(changes: Sequence[GroupChange], kind: str) -> list[str]:
     return [change.target for change in changes if change.kind == kind]
 
 
-def _senders(changes: Iterable[Change]) -> list[str]:
+def _senders(changes: Iterable[GroupChange]) -> list[str]:
     return [change.target if change.kind == "update" else change.sender for change in changes]
 
 
-def _is_knock(change: Change) -> bool:
+def _is_knock(change: GroupChange) -> bool:
     """Whether a would-be member proposes its own addition."""
     return change.kind == "add" and change.sender == change.target
 

@@ -6,13 +6,13 @@ from mls_driver.faults import difference
 from mls_driver.faults.fault import Fault
 from mls_driver.faults.forger import Forger
 from mls_driver.faults.recipes import Offer
-from mls_driver.faults.session import Session
+from mls_driver.faults.session import TrialSession
 from mls_driver.faults.subject import Answered
 from mls_driver.interface import to_json
 
 
 def details(
-    fault: Fault, session: Session, offer: Offer, in_full: bool, rpc: bool
+    fault: Fault, session: TrialSession, offer: Offer, in_full: bool, rpc: bool
 ) -> tuple[bytes, dict[str, Any]]:
     """The packet with the defect in it, and further fields of the record.
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from mls_driver.faults.forger import Edit, Made
+from mls_driver.faults.forger import Edit, Forged
 from mls_driver.mls.codec import Struct
 from mls_driver.mls.keys import PrivateKey
 from mls_driver.mls.tree import RatchetTree
@@ -27,19 +27,19 @@ _FIELDS = {
 _SECRET = ("joiner_secret", "path_secret", "commit_secret")
 
 
-class Difference(NamedTuple):
+class FieldDifference(NamedTuple):
     field: str
     twin: str
     fault: str
 
 
-def by_edit(made: Sequence[Made], edits: Collection[Edit]) -> Difference | None:
+def by_edit(made: Sequence[Forged], edits: Collection[Edit]) -> FieldDifference | None:
     """What the first of these edits changed. It takes no twin."""
     changed = (_differ(m.name, m.before, m.value) for m in made if m.edit and m.edit in edits)
     return next(filter(None, changed), None)
 
 
-def from_twin(made: Sequence[Made], twins: Sequence[Made]) -> Difference | None:
+def from_twin(made: Sequence[Forged], twins: Sequence[Forged]) -> FieldDifference | None:
     """The first value that differs, in the order of making: all the later ones follow from it."""
     waiting = defaultdict(list)
     for twin in reversed(twins):
@@ -53,11 +53,11 @@ def from_twin(made: Sequence[Made], twins: Sequence[Made]) -> Difference | None:
     return None
 
 
-def _differ(name: str, valid: Any, sent: Any) -> Difference | None:
+def _differ(name: str, valid: Any, sent: Any) -> FieldDifference | None:
     return _compare(_FIELDS.get(name, name), valid, sent)
 
 
-def _compare(field: str, valid: Any, sent: Any) -> Difference | None:
+def _compare(field: str, valid: Any, sent: Any) -> FieldDifference | None:
     if isinstance(valid, RatchetTree):
         valid, sent = tuple(valid.contents()), tuple(sent.contents())
     elif isinstance(valid, PrivateKey):
@@ -75,14 +75,14 @@ def _compare(field: str, valid: Any, sent: Any) -> Difference | None:
     if found := next(filter(None, inner), None):
         return found
     if parts and isinstance(valid, Struct):  # the same fields, in another encoding
-        return Difference(field, "the canonical encoding", "another encoding")
+        return FieldDifference(field, "the canonical encoding", "another encoding")
     if field.endswith(_SECRET) and valid and sent:
-        return Difference(field, "the right secret", "another secret")
+        return FieldDifference(field, "the right secret", "another secret")
     if isinstance(valid, bytes) and isinstance(sent, bytes):
         pairs = enumerate(zip(valid, sent, strict=False))
         first = next((i for i, (a, b) in pairs if a != b), min(len(valid), len(sent)))
-        return Difference(field, _excerpt(valid, first), _excerpt(sent, first))
-    return Difference(field, _show(valid), _show(sent))
+        return FieldDifference(field, _excerpt(valid, first), _excerpt(sent, first))
+    return FieldDifference(field, _show(valid), _show(sent))
 
 
 def _excerpt(data: bytes, offset: int = 0) -> str:

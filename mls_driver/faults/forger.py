@@ -78,7 +78,7 @@ class Capability(NamedTuple):
     value: int
 
 
-class Made(NamedTuple):
+class Forged(NamedTuple):
     """A value that went into a message, and what it was before an edit."""
 
     name: str
@@ -144,7 +144,7 @@ class Forger:
     outbox: list[bytes] = field(default_factory=list)  # the proposals to go with the next commit
     proposed: dict[bytes, Proposed] = field(default_factory=dict)  # by reference
     keys: dict[bytes, PrivateKey] = field(default_factory=dict)  # of leaves and parents
-    made: list[Made] = field(default_factory=list)
+    made: list[Forged] = field(default_factory=list)
     opened: dict[bytes, dict[str, bytes]] = field(default_factory=dict)  # what packets encrypt
     _draws: Counter[str] = field(default_factory=Counter)
 
@@ -162,12 +162,12 @@ class Forger:
         return Random(b"%s/%s/%d" % (self.seed, purpose.encode(), self._draws[purpose])).randbytes
 
     def note(self, name: str, value: Any) -> None:
-        self.made.append(Made(name, value, value))
+        self.made.append(Forged(name, value, value))
 
     def edited(self, edits: Edits, name: str, value: Any) -> Any:
         if name not in edits:
             return value
-        self.made.append(Made(name, edits[name](value, self), value, edits[name]))
+        self.made.append(Forged(name, edits[name](value, self), value, edits[name]))
         return self.made[-1].value
 
     def env(

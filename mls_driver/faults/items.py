@@ -126,7 +126,7 @@ def edited(item: Inline, edit: Edit) -> Callable[[Forger], Any]:
 
 
 @dataclass(frozen=True, eq=False)
-class Sent:
+class Referenced:
     """A proposal in a message of its own, signed by `by`, who is also the default `sender`."""
 
     item: Inline
@@ -147,11 +147,11 @@ class Sent:
         return forger.remember(signed, proposal, sender)
 
 
-Item = Inline | Sent
+Item = Inline | Referenced
 
 
-def sent(item: Inline, by: int = BEN, sender: Sender | None = None, **edits: Edit) -> Sent:
-    return Sent(item, by, sender, edits)
+def sent(item: Inline, by: int = BEN, sender: Sender | None = None, **edits: Edit) -> Referenced:
+    return Referenced(item, by, sender, edits)
 
 
 # Group extensions

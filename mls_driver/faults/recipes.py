@@ -26,7 +26,7 @@ from mls_driver.faults.forger import (
     Forger,
     Seats,
 )
-from mls_driver.faults.items import NEW_MEMBER_COMMIT, Item, Sent
+from mls_driver.faults.items import NEW_MEMBER_COMMIT, Item, Referenced
 from mls_driver.faults.subject import Inapplicable, Reply, Subject, expect_agreement
 from mls_driver.interface import CallError
 from mls_driver.mls.commit import NewCommit
@@ -223,7 +223,7 @@ class Commit(Recipe):
 
     proposals: Sequence[Item] = ()
     amid: bool = False  # valid ones stand round them
-    unused: Sequence[Sent] = ()  # sent, and left out of the commit
+    unused: Sequence[Referenced] = ()  # sent, and left out of the commit
     by: int = ANA
     sender: Sender | None = None  # by default, the member `by`
     path: bool = False  # send one even if none is required

@@ -3,7 +3,7 @@
 from typing import Any, cast
 
 from mls_driver.faults.fault import Fault
-from mls_driver.faults.trial import Result, Setting
+from mls_driver.faults.trial import Setting, TrialResult
 from mls_driver.transcript.records import FaultRecord
 
 
@@ -25,7 +25,7 @@ def describe(fault: Fault) -> dict[str, Any]:
     return {name: value for name, value in entry.items() if value}
 
 
-def record(fault: Fault, label: str, setting: Setting, result: Result) -> FaultRecord:
+def record(fault: Fault, label: str, setting: Setting, result: TrialResult) -> FaultRecord:
     """The record of one trial. If its control failed, `defect` and `rule` say what that broke."""
     found = {
         "defect": result.defect,

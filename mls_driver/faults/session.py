@@ -66,7 +66,7 @@ def _lifetime(client: Client) -> Lifetime:
 
 
 @dataclass
-class Session:
+class TrialSession:
     client: Client
     recipe: Recipe
     setting: Setting
@@ -146,7 +146,9 @@ def _avoiding(client: Client, recipe: Recipe, call: Call) -> Call:
 
 
 @contextmanager
-def open_session(client: Client, recipe: Recipe, setting: Setting, name: str) -> Iterator[Session]:
+def open_session(
+    client: Client, recipe: Recipe, setting: Setting, name: str
+) -> Iterator[TrialSession]:
     """`name` and the setting decide every byte, but for the names given to a server."""
     seed = f"{name}/{setting.suite}/{setting.handshake}".encode()
     draw = Random(seed).randbytes if client.in_process else os.urandom
@@ -162,6 +164,6 @@ def open_session(client: Client, recipe: Recipe, setting: Setting, name: str) ->
     with client.session(seed) as call:
         subject = Subject(client, _avoiding(client, recipe, call), b"client" + token, private)
         try:
-            yield Session(client, recipe, setting, new_forger, new_forger(recipe), subject)
+            yield TrialSession(client, recipe, setting, new_forger, new_forger(recipe), subject)
         finally:
             subject.free()

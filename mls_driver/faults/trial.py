@@ -12,7 +12,7 @@ from mls_driver.faults.details import details
 from mls_driver.faults.fault import Fault
 from mls_driver.faults.recipes import Commit, Message, Offer, Recipe
 from mls_driver.faults.requests import Committing
-from mls_driver.faults.session import TROUBLE, Session, Setting, open_session
+from mls_driver.faults.session import TROUBLE, Setting, TrialSession, open_session
 from mls_driver.faults.subject import Disagreement, Reply, expect_agreement
 from mls_driver.mls.policy import Violation
 from mls_driver.mls.rules import Level
@@ -23,7 +23,7 @@ from mls_driver.verdict.evidence import Evidence, Expected
 from mls_driver.verdict.obligation import Duty, Obligation
 from mls_driver.verdict.result import Facts
 
-__all__ = ["Bench", "Result", "Setting"]
+__all__ = ["Bench", "Setting", "TrialResult"]
 
 _PLAINEST = Commit()
 _BREAKDOWNS = (seen.Crashed, seen.TooLarge)
@@ -31,7 +31,7 @@ _NOT_TRIED = (seen.Lacks, seen.Withheld)
 
 
 @dataclass(frozen=True)
-class Result:
+class TrialResult:
     outcome: FaultOutcome
     verdict: Verdict
     message: str = ""
@@ -58,7 +58,7 @@ class Bench:
         """With `strict` every level binds. With `rpc` a result has the calls and the secrets."""
         self.client = client
         self._seed, self._strict, self._rpc = seed, strict, rpc
-        self._controls: dict[tuple[Recipe, Setting], Result | None] = {}
+        self._controls: dict[tuple[Recipe, Setting], TrialResult | None] = {}
 
     def usable_suites(self, suites: Sequence[int]) -> list[int]:
         """Those in which it follows a plain commit, or all of them if there is no such suite."""
@@ -66,10 +66,10 @@ class Bench:
         usable = [s for s in known if not self._control(_PLAINEST, Setting(s, "public"))]
         return usable or known
 
-    def run(self, fault: Fault, setting: Setting) -> Result:
+    def run(self, fault: Fault, setting: Setting) -> TrialResult:
         suite, fits = self.client.numbering.get(setting.suite), fault.declared.suites
         if suite is None or (fits and not fits(suite)):
-            result = Result("skip", "skip", "the fault cannot be made in this cipher suite")
+            result = TrialResult("skip", "skip", "the fault cannot be made in this cipher suite")
         elif blocked := self._control(fault.control, setting):
             result = blocked
         else:
@@ -81,7 +81,7 @@ class Bench:
             return replace(result, defect=base.defect, rule=base.rule.id)
         return replace(result, defect=f"control-{fault.route}")
 
-    def _control(self, control: Recipe, setting: Setting) -> Result | None:
+    def _control(self, control: Recipe, setting: Setting) -> TrialResult | None:
         """None if the client takes it. A failure is not remembered, so that a rerun is one."""
         if (control, setting) in self._controls:
             return self._controls[control, setting]
@@ -96,7 +96,7 @@ class Bench:
             self._controls[control, setting] = result
         return result
 
-    def _try(self, fault: Fault, setting: Setting) -> Result:
+    def _try(self, fault: Fault, setting: Setting) -> TrialResult:
         name = f"{self._seed}/{fault.id}"
         with open_session(self.client, fault.recipe, setting, name) as session:
             try:
@@ -119,7 +119,7 @@ class Bench:
         packet, more = details(fault, session, offer, in_full, self._rpc)
         return replace(result, packet=packet, details=more)
 
-    def _deliver(self, fault: Fault, session: Session, offer: Offer) -> Evidence:
+    def _deliver(self, fault: Fault, session: TrialSession, offer: Offer) -> Evidence:
         binding = self._strict or fault.level is Level.MUST
         expected: Expected | None = None
         if fault.kind == "valid":
@@ -146,8 +146,13 @@ class Bench:
         )
 
     def _weigh(
-        self, fault: Fault, setting: Setting, first: Evidence, result: Result, trouble: Evidence
-    ) -> Result:
+        self,
+        fault: Fault,
+        setting: Setting,
+        first: Evidence,
+        result: TrialResult,
+        trouble: Evidence,
+    ) -> TrialResult:
         """The fault did harm only if the traffic that failed after it works without it."""
         when = f"it {result.outcome} the message, and after that"
         if isinstance(trouble, _BREAKDOWNS):
@@ -167,7 +172,9 @@ class Bench:
         lost = seen.LostGroup(actor=trouble.actor, rpc=first.rpc, message=f"{when}: {harm}")
         return replace(self._result("damaged", [lost]), said=said)
 
-    def _lost_commit(self, fault: Fault, setting: Setting, session: Session) -> Evidence | None:
+    def _lost_commit(
+        self, fault: Fault, setting: Setting, session: TrialSession
+    ) -> Evidence | None:
         """A client that has refused a message can still commit, if it could without that."""
         try:
             session.subject.commit(path=True)
@@ -197,7 +204,7 @@ class Bench:
                 return _in_valid_traffic(session, error, "ordinary traffic")
         return None
 
-    def _blocked(self, trouble: Evidence, when: str) -> Result:
+    def _blocked(self, trouble: Evidence, when: str) -> TrialResult:
         """Valid traffic went wrong, so the fault shows nothing."""
         result = self._result("control-failed", [trouble], when)
         if result.verdict == "fail":
@@ -206,14 +213,14 @@ class Bench:
 
     def _result(
         self, outcome: FaultOutcome, evidence: Sequence[Evidence], when: str = ""
-    ) -> Result:
+    ) -> TrialResult:
         label = self.client.label
         facts = Facts({label: label}, {label: self.client.profile.limits})
         decided, _ = settled(evidence, facts, {label: self.client})
         last = evidence[-1]
         said = getattr(last, "said", "")
         message = decided.message if decided.verdict != "pass" else said and f"{last.rpc}: {said}"
-        return Result(
+        return TrialResult(
             "unsupported" if decided.verdict == "unsupported" else outcome,
             decided.verdict,
             ": ".join(filter(None, (when, message))),
@@ -225,7 +232,7 @@ class Bench:
         )
 
 
-def _in_valid_traffic(session: Session, error: Exception, what: str) -> Evidence:
+def _in_valid_traffic(session: TrialSession, error: Exception, what: str) -> Evidence:
     obligation: Obligation = session.obligation(Duty.ACCEPT)
     return session.evidence(error, obligation, what)
 
@@ -246,7 +253,7 @@ def _outcome(first: Evidence) -> FaultOutcome:
     return "unsupported" if isinstance(first, _NOT_TRIED) else "damaged"
 
 
-def _go_on(session: Session, offer: Offer, first: Evidence) -> Evidence | None:
+def _go_on(session: TrialSession, offer: Offer, first: Evidence) -> Evidence | None:
     """Valid traffic follows, unless the trial has failed already. Returns what went wrong in it."""
     try:
         if isinstance(first, seen.Refused):

@@ -9,7 +9,7 @@ from mls_driver.clients.profiles import Profiles
 from mls_driver.errors import InputError
 from mls_driver.job.perform import Outcome
 from mls_driver.job.summary import Summary
-from mls_driver.job.task import Attempt, Context, Task
+from mls_driver.job.task import Attempt, Task, TaskContext
 from mls_driver.job.work import Item, Row, Sink, Work
 from mls_driver.run.audit import Audit
 from mls_driver.transcript.findings import identify, parts
@@ -28,7 +28,7 @@ class _AuditTask(Task[tuple[Outcome, Counter[bool]]]):
     name: str  # of the transcript
     keep_steps: bool
 
-    def perform(self, context: Context) -> tuple[Outcome, Counter[bool]]:
+    def perform(self, context: TaskContext) -> tuple[Outcome, Counter[bool]]:
         recorded, audit = self.recorded, Audit(self.clients, self.profiles)
         try:
             result = audit.judge(recorded)

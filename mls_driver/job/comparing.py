@@ -8,7 +8,7 @@ from mls_driver.job.summary import Summary
 from mls_driver.job.work import Item, Sink
 
 
-class Comparison(Sink):
+class Contrasting(Sink):
     """Fails the job for a difference that no verdict shows."""
 
     def __init__(self, labels: Sequence[str]) -> None:

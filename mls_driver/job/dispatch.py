@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 from mls_driver.clients.base import Client
 from mls_driver.clients.incident import Cancelled
 from mls_driver.clients.spec import ClientSpec
-from mls_driver.job.task import Context, Task, Value
+from mls_driver.job.task import Task, TaskContext, Value
 from mls_driver.job.workers import Setup, Worker, cores
 
 if TYPE_CHECKING:
@@ -41,7 +41,9 @@ def processes_for(clients: Mapping[str, Client], cost: float, jobs: int | None) 
 class Dispatcher:
     """`specs` says how to make each embedded client again in a worker."""
 
-    def __init__(self, context: Context, specs: Mapping[str, ClientSpec], processes: int) -> None:
+    def __init__(
+        self, context: TaskContext, specs: Mapping[str, ClientSpec], processes: int
+    ) -> None:
         self.context = context
         self._specs, self._processes = specs, processes
         self._workers: list[Worker] = []

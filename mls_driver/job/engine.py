@@ -20,7 +20,7 @@ from mls_driver.clients.spec import ClientSpec
 from mls_driver.job.attempts import Attempts
 from mls_driver.job.dispatch import Dispatcher, outside, processes_for
 from mls_driver.job.signals import uninterrupted
-from mls_driver.job.task import Attempt, Context, Task, Value
+from mls_driver.job.task import Attempt, Task, TaskContext, Value
 
 Argument = TypeVar("Argument")
 
@@ -66,7 +66,7 @@ class Engine:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             folder = tempfile.TemporaryDirectory(prefix="mls-driver-", ignore_cleanup_errors=True)
-            self._context = Context(self._clients, stack.enter_context(folder))
+            self._context = TaskContext(self._clients, stack.enter_context(folder))
             self._dispatcher = Dispatcher(self._context, self._specs, self._processes)
             stack.callback(self._stop)
             self._dispatcher.start()
@@ -152,7 +152,7 @@ class _Call(Task[Any]):
     function: Callable[[Any], Any]
     argument: Any
 
-    def perform(self, context: Context) -> Any:
+    def perform(self, context: TaskContext) -> Any:
         return self.function(self.argument)
 
     def __call__(self, attempt: Attempt) -> Any:

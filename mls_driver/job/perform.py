@@ -7,7 +7,7 @@ from typing import Self, cast
 
 from mls_driver.clients.base import Client
 from mls_driver.clients.incident import Cancelled
-from mls_driver.job.task import Context, Task, own_defect
+from mls_driver.job.task import Task, TaskContext, own_defect
 from mls_driver.run.case import Options, Run
 from mls_driver.run.interpreter import execute, run_record
 from mls_driver.transcript.findings import parts
@@ -53,7 +53,7 @@ class RunTask(Task[Outcome]):
     def reseeded(self, offset: int) -> Self:
         return replace(self, options=replace(self.options, seed=self.options.seed + offset))
 
-    def perform(self, context: Context) -> Outcome:
+    def perform(self, context: TaskContext) -> Outcome:
         outcome = Outcome(run_record(self.run), Spool(context.folder), {})
         records = execute(self.run, context.clients, self.options)
         try:
@@ -74,4 +74,4 @@ class RunTask(Task[Outcome]):
 
 def perform(run: Run, clients: Mapping[str, Client], options: Options) -> Outcome:
     """One run on this thread, with none of the engine's care for servers that break."""
-    return RunTask(run, options).perform(Context(clients))
+    return RunTask(run, options).perform(TaskContext(clients))

@@ -15,7 +15,7 @@ Value = TypeVar("Value")
 
 
 @dataclass
-class Context:
+class TaskContext:
     """What a task finds in the process that performs it."""
 
     clients: Mapping[str, Client]
@@ -28,7 +28,7 @@ class Task(ABC, Generic[Value]):
     """It and its value can be pickled. The defaults suit a task that uses no client."""
 
     @abstractmethod
-    def perform(self, context: Context) -> Value:
+    def perform(self, context: TaskContext) -> Value:
         """May be called on any thread of any process."""
 
     @property

@@ -17,7 +17,7 @@ from mls_driver.faults.fault import Fault
 from mls_driver.faults.trial import Bench, Setting
 from mls_driver.job.grading import dissenters
 from mls_driver.job.summary import Summary
-from mls_driver.job.task import Attempt, Context, Task, own_defect
+from mls_driver.job.task import Attempt, Task, TaskContext, own_defect
 from mls_driver.job.work import Item, Row, Sink, Work
 from mls_driver.mls.numbering import show_number, write_numbering
 from mls_driver.mls.suites import SUITES
@@ -100,7 +100,7 @@ class _UsableSuites(Task[list[int]]):
     def skipped(self, reason: str) -> list[int]:
         return list(self.suites)
 
-    def perform(self, context: Context) -> list[int]:
+    def perform(self, context: TaskContext) -> list[int]:
         return Bench(context.clients[self.label], 0).usable_suites(self.suites)
 
 
@@ -135,7 +135,7 @@ class TrialTask(Task[Record]):
     def reseeded(self, offset: int) -> Self:
         return replace(self, options=replace(self.options, seed=self.options.seed + offset))
 
-    def perform(self, context: Context) -> Record:
+    def perform(self, context: TaskContext) -> Record:
         fault, options = FAULTS[self.fault], self.options
         key = (Bench, self.label, options.seed)  # it remembers the controls that have worked
         client = context.clients[self.label]

@@ -23,11 +23,11 @@ from typing import IO, TYPE_CHECKING, Any, NoReturn, cast
 
 from mls_driver.clients.base import Client
 from mls_driver.clients.spec import ClientSpec
-from mls_driver.job.task import Context, Task, Value
+from mls_driver.job.task import Task, TaskContext, Value
 from mls_driver.job.tuning import tune_process, tune_start
 
 if TYPE_CHECKING:
-    from mls_driver.clients.connection import Endpoint, Failure, Usage
+    from mls_driver.clients.connection import Endpoint, ServerFailure, Usage
     from mls_driver.clients.remote import Lease
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from mls_driver.job.workers import main; main()"
@@ -145,8 +145,8 @@ class _Service:
             label: embedded(client) if isinstance(client, ClientSpec) else client
             for label, client in setup.clients.items()
         }
-        self._pipe, self._context = pipe, Context(clients, setup.folder)
-        self._replies: dict[int, SimpleQueue[Failure]] = {}
+        self._pipe, self._context = pipe, TaskContext(clients, setup.folder)
+        self._replies: dict[int, SimpleQueue[ServerFailure]] = {}
         calls_servers = not all(c.in_process or c.absent for c in clients.values())
         if calls_servers:
             from mls_driver.clients.connection import Connections
@@ -187,7 +187,7 @@ class _Service:
 
         asking = threading.Lock()  # a run may call from several threads
 
-        def report(pool: str, failure: "Failure") -> "Failure":
+        def report(pool: str, failure: "ServerFailure") -> "ServerFailure":
             with asking:
                 self._replies[number] = SimpleQueue()
                 self._pipe.send(number, "failure", pool, failure)

@@ -8,8 +8,8 @@ from mls_driver.referee import duties
 from mls_driver.referee.duties import ACCEPT, UNSEEN, combined, demanding, either, refuse
 from mls_driver.referee.intents import Intent, conflicts
 from mls_driver.referee.knowledge import (
-    Actor,
     Knowledge,
+    ObservedActor,
     ObservedEpoch,
     SentCommit,
     SentMessage,
@@ -18,7 +18,7 @@ from mls_driver.referee.knowledge import (
 from mls_driver.verdict.obligation import Ability, Demand, Duty, Obligation, Role
 
 
-def unprotect(known: Knowledge, actor: Actor, request: Any) -> Obligation:
+def unprotect(known: Knowledge, actor: ObservedActor, request: Any) -> Obligation:
     sent, own = known.messages.get(request.ciphertext), actor.epoch
     if sent is None or own is None:
         return UNSEEN
@@ -48,7 +48,7 @@ def _sender_is_unchanged(sent: SentMessage, epoch: ObservedEpoch) -> bool:
     return index in epoch.leaves and epoch.leaves[index].signature_key == signature_key
 
 
-def _on_order(actor: Actor, own: ObservedEpoch, sent: SentMessage) -> Obligation:
+def _on_order(actor: ObservedActor, own: ObservedEpoch, sent: SentMessage) -> Obligation:
     late = own.number - sent.epoch.number
     ahead = (sent.generation or 0) - actor.next_read.get((sent.epoch, sent.sender), 0)
     if ahead == 0:
@@ -58,7 +58,7 @@ def _on_order(actor: Actor, own: ObservedEpoch, sent: SentMessage) -> Obligation
     return demanding(Demand(Ability.MESSAGE_ORDER, amounts), "out-of-order")
 
 
-def is_removed_by(actor: Actor, commit: SentCommit) -> bool:
+def is_removed_by(actor: ObservedActor, commit: SentCommit) -> bool:
     if commit.effects:
         return actor.index() in commit.effects.removed
     return Intent("remove", actor.name) in commit.asked
@@ -77,7 +77,7 @@ def _needed(commit: SentCommit) -> list[SentProposal]:
     return [p for p in proposals if p.proposed and p.proposed.reference in covered]
 
 
-def handle_commit(known: Knowledge, actor: Actor, request: Any) -> Obligation:
+def handle_commit(known: Knowledge, actor: ObservedActor, request: Any) -> Obligation:
     commit = known.commits.get(request.commit)
     given = [known.proposals[data] for data in request.proposal if data in known.proposals]
     if commit is None or len(given) < len(request.proposal):
@@ -106,7 +106,7 @@ def handle_commit(known: Knowledge, actor: Actor, request: Any) -> Obligation:
     return combined(packets, either("own-removal", "it may leave before it finds what it lacks"))
 
 
-def _path_was_opened(actor: Actor, commit: SentCommit) -> bool:
+def _path_was_opened(actor: ObservedActor, commit: SentCommit) -> bool:
     """Each member gets a ciphertext of its own, and the referee may not hold this one's key."""
     path = commit.transition.path if commit.transition else None
     if path is None:
@@ -128,7 +128,7 @@ def _on_external_commit(commit: SentCommit) -> Obligation | None:
 
 
 def _on_references(
-    known: Knowledge, actor: Actor, commit: SentCommit, given: list[SentProposal]
+    known: Knowledge, actor: ObservedActor, commit: SentCommit, given: list[SentProposal]
 ) -> Obligation | None:
     if missing := set(_needed(commit)).difference(given, actor.held):
         reason = f"{actor.name} was not given a proposal that the commit covers"
@@ -140,13 +140,13 @@ def _on_references(
     return None
 
 
-def handle_pending_commit(known: Knowledge, actor: Actor, request: Any) -> Obligation:
+def handle_pending_commit(known: Knowledge, actor: ObservedActor, request: Any) -> Obligation:
     if actor.pending:
         return ACCEPT
     return either("no-pending-commit", f"{actor.name} has no pending commit")
 
 
-def join(known: Knowledge, actor: Actor, request: Any) -> Obligation:
+def join(known: Knowledge, actor: ObservedActor, request: Any) -> Obligation:
     """For JoinGroup, HandleBranch and HandleReInitWelcome."""
     commit, package = known.welcomes.get(request.welcome), actor.package or actor.used_package
     if package is None:
@@ -178,7 +178,7 @@ def join(known: Knowledge, actor: Actor, request: Any) -> Obligation:
 
 
 def _on_resumption(
-    actor: Actor, new: ObservedEpoch, old: ObservedEpoch, usage: ResumptionPSKUsage
+    actor: ObservedActor, new: ObservedEpoch, old: ObservedEpoch, usage: ResumptionPSKUsage
 ) -> Obligation | None:
     if actor.epoch is not old:
         return either("other-epoch", "it is at another epoch of the old group")

@@ -9,9 +9,9 @@ from mls_driver.mls.policy import Violation
 from mls_driver.mls.registry import PSKType, SenderType
 from mls_driver.mls.rules import Rule
 from mls_driver.referee.knowledge import (
-    Actor,
     Feature,
     Knowledge,
+    ObservedActor,
     ObservedEpoch,
     Sent,
     SentProposal,
@@ -59,7 +59,7 @@ def combined(*parts: Obligation | None) -> Obligation:
 
 
 def on_packets(
-    known: Knowledge, actor: Actor, role: Role, packets: Sequence[Sent], whole: bool = True
+    known: Knowledge, actor: ObservedActor, role: Role, packets: Sequence[Sent], whole: bool = True
 ) -> Obligation:
     """The duty to accept, if the referee has checked all of `packets`, and the rest is `whole`."""
     senders = tuple(dict.fromkeys(packet.sender for packet in packets))
@@ -73,7 +73,7 @@ def on_packets(
 
 
 def on_features(
-    known: Knowledge, actor: Actor, role: Role, features: Iterable[Feature]
+    known: Knowledge, actor: ObservedActor, role: Role, features: Iterable[Feature]
 ) -> Obligation | None:
     """What the features of other clients' packets demand. Of two amounts, the greater counts."""
     foreign = dict(sorted(set(features) - known.own_features(actor.name)))
@@ -91,7 +91,7 @@ def on_features(
     return obligation
 
 
-def wrong_epoch(actor: Actor, epoch: ObservedEpoch) -> Obligation:
+def wrong_epoch(actor: ObservedActor, epoch: ObservedEpoch) -> Obligation:
     own = actor.epoch
     if own is None or own.group_id != epoch.group_id:
         return refuse(rules.GROUP_ID, f"{actor.name} is not in the group that it is for")
@@ -101,12 +101,14 @@ def wrong_epoch(actor: Actor, epoch: ObservedEpoch) -> Obligation:
     return refuse(rules.EPOCH, f"it is for epoch {epoch.number}, and {actor.name} {state}")
 
 
-def on_psks(actor: Actor, epoch: ObservedEpoch, psks: Iterable[PreSharedKeyID]) -> Obligation:
+def on_psks(
+    actor: ObservedActor, epoch: ObservedEpoch, psks: Iterable[PreSharedKeyID]
+) -> Obligation:
     """The duty that follows from PSKs which the actor lacks, or may have dropped."""
     return combined(*(_on_psk(actor, epoch, psk) for psk in psks))
 
 
-def _on_psk(actor: Actor, epoch: ObservedEpoch, psk: PreSharedKeyID) -> Obligation | None:
+def _on_psk(actor: ObservedActor, epoch: ObservedEpoch, psk: PreSharedKeyID) -> Obligation | None:
     if psk.psktype == PSKType.EXTERNAL:
         if psk.psk_id in actor.psks:
             return None
@@ -133,7 +135,7 @@ def on_outsiders(proposals: Iterable[SentProposal], role: Role) -> Obligation:
     return combined(*parts)
 
 
-def on_handshake_order(actor: Actor, packets: Iterable[Sent]) -> Obligation | None:
+def on_handshake_order(actor: ObservedActor, packets: Iterable[Sent]) -> Obligation | None:
     """Private handshake messages have generations too, and the actor may have missed some."""
     generations: dict[str, set[int]] = {}
     for packet in (*actor.held, *packets):
@@ -145,7 +147,7 @@ def on_handshake_order(actor: Actor, packets: Iterable[Sent]) -> Obligation | No
     return demanding(Demand(Ability.MESSAGE_ORDER, (0, missed, 0)), "out-of-order")
 
 
-def on_retry(known: Knowledge, actor: Actor, packets: Iterable[bytes]) -> Obligation | None:
+def on_retry(known: Knowledge, actor: ObservedActor, packets: Iterable[bytes]) -> Obligation | None:
     """A refused PrivateMessage may have spent its key. A PublicMessage has none to spend."""
     again = actor.refused.intersection(packets)
     if not again:
@@ -156,7 +158,7 @@ def on_retry(known: Knowledge, actor: Actor, packets: Iterable[bytes]) -> Obliga
     return situation("retry")
 
 
-def on_refused_proposals(known: Knowledge, actor: Actor) -> Obligation | None:
+def on_refused_proposals(known: Knowledge, actor: ObservedActor) -> Obligation | None:
     if any(data in known.proposals for data in actor.refused):
         return either("retry", "it may still hold proposals from a call that it refused")
     return None

@@ -18,9 +18,9 @@ from mls_driver.referee import deliveries, infos, packets, reports, requests
 from mls_driver.referee.commits import follow_commit
 from mls_driver.referee.intents import Intent, asked_intent, extension_set, external_psk
 from mls_driver.referee.knowledge import (
-    Actor,
     Effects,
     Knowledge,
+    ObservedActor,
     ObservedEpoch,
     Sent,
     SentCommit,
@@ -39,7 +39,7 @@ class Unseen(Exception):
     """A call rests on one that the referee was not shown, as in an incomplete recording."""
 
 
-def _epoch(actor: Actor) -> ObservedEpoch:
+def _epoch(actor: ObservedActor) -> ObservedEpoch:
     if actor.epoch is None:
         raise Unseen(f"{actor.name} has no group")
     return actor.epoch
@@ -52,41 +52,43 @@ def _recorded(table: Mapping[bytes, T], data: bytes) -> T:
     return found
 
 
-def _nothing(known: Knowledge, actor: Actor, request: Any, response: Any) -> None:
+def _nothing(known: Knowledge, actor: ObservedActor, request: Any, response: Any) -> None:
     """The call bears on no group."""
 
 
-def _create_group(known: Knowledge, actor: Actor, request: Any, response: Any) -> None:
+def _create_group(known: Knowledge, actor: ObservedActor, request: Any, response: Any) -> None:
     actor.join(known.first_epoch(request.group_id, request.cipher_suite), b"")
     actor.encrypt = request.encrypt_handshake
 
 
-def _create_key_package(known: Knowledge, actor: Actor, request: Any, response: Any) -> None:
+def _create_key_package(
+    known: Knowledge, actor: ObservedActor, request: Any, response: Any
+) -> None:
     package = unwrap(response.key_package, KeyPackage)
     packets.follow_key_package(known, actor, package, request.cipher_suite, response)
 
 
-def _store_psk(known: Knowledge, actor: Actor, request: Any, response: Any) -> None:
+def _store_psk(known: Knowledge, actor: ObservedActor, request: Any, response: Any) -> None:
     known.psks[request.psk_id] = request.psk_secret
     (actor.package or actor).psks.add(request.psk_id)
 
 
-def _group_info(known: Knowledge, actor: Actor, request: Any, response: Any) -> None:
+def _group_info(known: Knowledge, actor: ObservedActor, request: Any, response: Any) -> None:
     sent = Sent(sender=actor.name, epoch=_epoch(actor))
     tree = infos.TreeBeside(response.ratchet_tree, request.external_tree)
     infos.follow_group_info(known, sent, response.group_info, tree)
 
 
-def _state_auth(known: Knowledge, actor: Actor, request: Any, response: Any) -> None:
+def _state_auth(known: Knowledge, actor: ObservedActor, request: Any, response: Any) -> None:
     reports.check_authenticator(known, actor.name, _epoch(actor), response.state_auth_secret)
 
 
-def _export(known: Knowledge, actor: Actor, request: Any, response: Any) -> None:
+def _export(known: Knowledge, actor: ObservedActor, request: Any, response: Any) -> None:
     asked = (request.label.encode(), request.context, request.key_length)
     reports.check_export(known, actor.name, _epoch(actor), asked, response.exported_secret)
 
 
-def _protect(known: Knowledge, actor: Actor, request: Any, response: Any) -> None:
+def _protect(known: Knowledge, actor: ObservedActor, request: Any, response: Any) -> None:
     epoch, index = _epoch(actor), actor.index()
     leaf = None
     if epoch.leaves and index in epoch.leaves:
@@ -101,7 +103,7 @@ def _protect(known: Knowledge, actor: Actor, request: Any, response: Any) -> Non
     packets.follow_message(known, sent, response.ciphertext)
 
 
-def _unprotect(known: Knowledge, actor: Actor, request: Any, response: Any) -> None:
+def _unprotect(known: Knowledge, actor: ObservedActor, request: Any, response: Any) -> None:
     sent = _recorded(known.messages, request.ciphertext)
     actor.read.add(sent)
     sent.read_late |= sent.epoch is not actor.epoch
@@ -115,7 +117,7 @@ def _unprotect(known: Knowledge, actor: Actor, request: Any, response: Any) -> N
 # Proposals
 
 
-def _asked(rpc: Rpc, actor: Actor, request: Any) -> Asked:
+def _asked(rpc: Rpc, actor: ObservedActor, request: Any) -> Asked:
     if rpc is rpcs.UPDATE_PROPOSAL:
         return Intent("update", actor.name)
     if rpc is rpcs.ADD_EXTERNAL_SIGNER:
@@ -134,16 +136,20 @@ def _proposal(
     packets.follow_proposal(known, sent, data)
 
 
-def _proposing(rpc: Rpc, known: Knowledge, actor: Actor, request: Any) -> Obligation:
+def _proposing(rpc: Rpc, known: Knowledge, actor: ObservedActor, request: Any) -> Obligation:
     return requests.propose(known, actor, _asked(rpc, actor, request))
 
 
-def _member_proposal(rpc: Rpc, known: Knowledge, actor: Actor, request: Any, response: Any) -> None:
+def _member_proposal(
+    rpc: Rpc, known: Knowledge, actor: ObservedActor, request: Any, response: Any
+) -> None:
     asked = _asked(rpc, actor, request)
     _proposal(known, actor.name, _epoch(actor), asked, response.proposal, SenderType.MEMBER)
 
 
-def _new_member_proposal(known: Knowledge, actor: Actor, request: Any, response: Any) -> None:
+def _new_member_proposal(
+    known: Knowledge, actor: ObservedActor, request: Any, response: Any
+) -> None:
     epoch, data = _recorded(known.infos, request.group_info).epoch, response.proposal
     add = packets.outsiders_content(data).proposal
     if not isinstance(add, Add):
@@ -153,7 +159,7 @@ def _new_member_proposal(known: Knowledge, actor: Actor, request: Any, response:
     _proposal(known, actor.name, epoch, intent, data, SenderType.NEW_MEMBER_PROPOSAL)
 
 
-def _create_signer(known: Knowledge, actor: Actor, request: Any, response: Any) -> None:
+def _create_signer(known: Knowledge, actor: ObservedActor, request: Any, response: Any) -> None:
     sender = ExternalSender.decode(response.external_sender)
     known.signers[actor.name] = response.external_sender
     packets.check_identity(known, actor.name, sender.credential)
@@ -162,7 +168,7 @@ def _create_signer(known: Knowledge, actor: Actor, request: Any, response: Any) 
         check_signature_key(suite, sender.signature_key, "external_sender", known.policy)
 
 
-def _signer_proposal(known: Knowledge, actor: Actor, request: Any, response: Any) -> None:
+def _signer_proposal(known: Knowledge, actor: ObservedActor, request: Any, response: Any) -> None:
     epoch = _recorded(known.infos, request.group_info).epoch
     _proposal(known, actor.name, epoch, request.description, response.proposal, SenderType.EXTERNAL)
 
@@ -175,7 +181,7 @@ def _welcome(known: Knowledge, sent: SentCommit, request: Any, response: Any) ->
     infos.follow_welcome(known, sent, response.welcome, tree)
 
 
-def _commit(known: Knowledge, actor: Actor, request: Any, response: Any) -> None:
+def _commit(known: Knowledge, actor: ObservedActor, request: Any, response: Any) -> None:
     epoch, listed = _epoch(actor), requests.listed_proposals(known, actor, request)
     actor.hold(listed)
     inline = [asked_intent(asked, epoch.group_id) for asked in request.by_value]
@@ -200,7 +206,7 @@ def _commit(known: Knowledge, actor: Actor, request: Any, response: Any) -> None
     _welcome(known, sent, request, response)
 
 
-def _enter(known: Knowledge, actor: Actor, commit: SentCommit, response: Any) -> None:
+def _enter(known: Knowledge, actor: ObservedActor, commit: SentCommit, response: Any) -> None:
     new, old = commit.new, commit.epoch
     actor.enter(new)
     if old.commit:
@@ -214,14 +220,16 @@ def _enter(known: Knowledge, actor: Actor, commit: SentCommit, response: Any) ->
         packets.follow_key_package(known, actor, package, new.reinit.value[1], response)
 
 
-def _handle_pending_commit(known: Knowledge, actor: Actor, request: Any, response: Any) -> None:
+def _handle_pending_commit(
+    known: Knowledge, actor: ObservedActor, request: Any, response: Any
+) -> None:
     if actor.pending:
         _enter(known, actor, actor.pending, response)
     elif response.epoch_authenticator:  # it may do nothing, but not move
         reports.check_authenticator(known, actor.name, _epoch(actor), response.epoch_authenticator)
 
 
-def _handle_commit(known: Knowledge, actor: Actor, request: Any, response: Any) -> None:
+def _handle_commit(known: Knowledge, actor: ObservedActor, request: Any, response: Any) -> None:
     commit = _recorded(known.commits, request.commit)
     if actor.epoch is commit.epoch and deliveries.is_removed_by(actor, commit):
         actor.removed = True
@@ -229,7 +237,7 @@ def _handle_commit(known: Knowledge, actor: Actor, request: Any, response: Any) 
         _enter(known, actor, commit, response)
 
 
-def _external_join(known: Knowledge, actor: Actor, request: Any, response: Any) -> None:
+def _external_join(known: Knowledge, actor: ObservedActor, request: Any, response: Any) -> None:
     info = _recorded(known.infos, request.group_info)
     known.psks |= {psk.psk_id: psk.psk_secret for psk in request.psks}
     asked = [external_psk(psk.psk_id) for psk in request.psks]
@@ -260,7 +268,7 @@ def _external_join(known: Knowledge, actor: Actor, request: Any, response: Any) 
 # Welcomes
 
 
-def _join(known: Knowledge, actor: Actor, request: Any, response: Any) -> None:
+def _join(known: Knowledge, actor: ObservedActor, request: Any, response: Any) -> None:
     commit = _recorded(known.welcomes, request.welcome)
     package = actor.package or actor.used_package
     if package is None:
@@ -277,7 +285,7 @@ def _join(known: Knowledge, actor: Actor, request: Any, response: Any) -> None:
 
 def _resume(
     known: Knowledge,
-    actor: Actor,
+    actor: ObservedActor,
     start: ObservedEpoch,
     packages: Sequence[bytes],
     request: Any,
@@ -302,13 +310,13 @@ def _resume(
     reports.check_authenticator(known, actor.name, sent.new, response.epoch_authenticator)
 
 
-def _create_branch(known: Knowledge, actor: Actor, request: Any, response: Any) -> None:
+def _create_branch(known: Knowledge, actor: ObservedActor, request: Any, response: Any) -> None:
     start = known.first_epoch(request.group_id, _epoch(actor).suite_id)
     start.extensions = extension_set(request.extensions)
     _resume(known, actor, start, request.key_packages, request, response)
 
 
-def _reinit_welcome(known: Knowledge, actor: Actor, request: Any, response: Any) -> None:
+def _reinit_welcome(known: Knowledge, actor: ObservedActor, request: Any, response: Any) -> None:
     reinit = _epoch(actor).reinit
     if reinit is None:
         raise Unseen(f"{actor.name} has handled no ReInit")
@@ -319,8 +327,8 @@ def _reinit_welcome(known: Knowledge, actor: Actor, request: Any, response: Any)
 
 
 class Handling(NamedTuple):
-    obligation: Callable[[Knowledge, Actor, Any], Obligation]
-    follow: Callable[[Knowledge, Actor, Any, Any], None]
+    obligation: Callable[[Knowledge, ObservedActor, Any], Obligation]
+    follow: Callable[[Knowledge, ObservedActor, Any, Any], None]
 
 
 HANDLING: dict[Rpc, Handling] = {

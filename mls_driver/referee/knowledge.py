@@ -170,7 +170,7 @@ class Package:
 
 
 @dataclass(eq=False)
-class Actor:
+class ObservedActor:
     name: str
     epoch: ObservedEpoch | None = None
     first_epoch: int = 0
@@ -242,7 +242,7 @@ class Knowledge:
         # Randomness goes only into the nonces of proposals that are tried out and never sent.
         self.env = Environment(Random(0).randbytes, now, self.policy, suites=suites)
         self.freshness = Freshness(self.env)
-        self.actors: dict[str, Actor] = {}
+        self.actors: dict[str, ObservedActor] = {}
         self.names: dict[bytes, str] = {}  # by signature key
         self.signers: dict[str, bytes] = {}  # encoded ExternalSenders
         self.keyring: dict[bytes, PrivateKey] = {}
@@ -257,9 +257,9 @@ class Knowledge:
         self.welcomes = PacketTable[SentCommit]()
         self.infos = PacketTable[Sent]()
 
-    def actor(self, name: str) -> Actor:
+    def actor(self, name: str) -> ObservedActor:
         if name not in self.actors:
-            self.actors[name] = Actor(name)
+            self.actors[name] = ObservedActor(name)
         return self.actors[name]
 
     def first_epoch(self, group_id: bytes, suite_id: int) -> ObservedEpoch:

@@ -22,9 +22,9 @@ from mls_driver.mls.proposals import Proposed, check_proposal
 from mls_driver.mls.registry import ContentType, CredentialType, ExtensionType, SenderType
 from mls_driver.referee.intents import Intent
 from mls_driver.referee.knowledge import (
-    Actor,
     Feature,
     Knowledge,
+    ObservedActor,
     Package,
     Request,
     Sent,
@@ -53,7 +53,7 @@ def lifetime_features(leaf: LeafNode) -> list[Feature]:
 
 
 def follow_key_package(
-    known: Knowledge, actor: Actor, key_package: KeyPackage, suite_id: int, response: Any
+    known: Knowledge, actor: ObservedActor, key_package: KeyPackage, suite_id: int, response: Any
 ) -> None:
     """Checks a KeyPackage, and takes the private keys that came with it, if any did."""
     leaf, suite = key_package.leaf_node, known.suites.get(suite_id)

@@ -6,15 +6,15 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from mls_driver.interface import Exchange, Rpc
-from mls_driver.interface.rpcs import COMMIT, Change
+from mls_driver.interface.rpcs import COMMIT, StateChange
 from mls_driver.mls import rules
 from mls_driver.mls.numbering import Numbering, show_number
 from mls_driver.mls.policy import Violation
 from mls_driver.referee.following import HANDLING, Unseen
 from mls_driver.referee.knowledge import (
-    Actor,
     Conclusive,
     Knowledge,
+    ObservedActor,
     ObservedEpoch,
     Request,
     ignoring,
@@ -136,7 +136,11 @@ class Referee:
         return None
 
     def _answered(
-        self, actor: Actor, exchange: Exchange, obligation: Obligation, expected: Expected | None
+        self,
+        actor: ObservedActor,
+        exchange: Exchange,
+        obligation: Obligation,
+        expected: Expected | None,
     ) -> list[Evidence]:
         rpc, found = exchange.rpc, []
         if rpc.emits or expected != "refuse":  # what it emitted may show the rule that it broke
@@ -154,11 +158,11 @@ class Referee:
             found.append(accepted)
         return found
 
-    def _follow_in_either_epoch(self, actor: Actor, exchange: Exchange) -> list[Evidence]:
+    def _follow_in_either_epoch(self, actor: ObservedActor, exchange: Exchange) -> list[Evidence]:
         """A client that merges a commit as it makes it has its packets checked in the new epoch."""
         pending = actor.pending
         found = self._follow(actor, exchange)
-        if pending is None or exchange.rpc.changes is Change.EPOCH or not _is_misplaced(found):
+        if pending is None or exchange.rpc.changes is StateChange.EPOCH or not _is_misplaced(found):
             return found
         actor.enter(pending.new)
         again = self._follow(actor, exchange)
@@ -168,7 +172,7 @@ class Referee:
         early = ignoring(actor.name, "pending_commit", detail, self._known.request)
         return [*again, replace(early, blocking=True)]
 
-    def _follow(self, actor: Actor, exchange: Exchange) -> list[Evidence]:
+    def _follow(self, actor: ObservedActor, exchange: Exchange) -> list[Evidence]:
         known, rpc = self._known, exchange.rpc
         known.found = []
         known.departures.clear()
@@ -190,7 +194,7 @@ class Referee:
         self._mentioned.add(topic)
         return new
 
-    def _remarks(self, actor: Actor, rpc: Rpc) -> list[Evidence]:
+    def _remarks(self, actor: ObservedActor, rpc: Rpc) -> list[Evidence]:
         known, epoch = self._known, actor.epoch
         remarks: list[Evidence] = []
         for violation in known.departures:
@@ -201,7 +205,9 @@ class Referee:
             remarks.append(unknown_suite(actor.name, epoch.suite_id))
         return remarks
 
-    def _unasked(self, actor: Actor, found: list[Evidence], purpose: Purpose) -> list[Evidence]:
+    def _unasked(
+        self, actor: ObservedActor, found: list[Evidence], purpose: Purpose
+    ) -> list[Evidence]:
         """Leaves out what would count against a client only if the script had asked for it."""
         kept: list[Evidence] = []
         for item in found:
@@ -240,17 +246,17 @@ def before_call(
 
 def _subject(rpc: Rpc, obligation: Obligation) -> str:
     """What an actor is given in a call, in words."""
-    if rpc.consumes and obligation.senders and rpc.changes is not Change.OUTSIDE:
+    if rpc.consumes and obligation.senders and rpc.changes is not StateChange.OUTSIDE:
         return f"{obligation.senders[0]}'s {rpc.consumes}"
     return f"the {rpc} request"
 
 
-def _situations(actor: Actor, rpc: Rpc, request: Any) -> set[str]:
+def _situations(actor: ObservedActor, rpc: Rpc, request: Any) -> set[str]:
     """Those that follow from the actor's state, whatever the request."""
     if not hasattr(request, "state_id") and not hasattr(request, "reinit_id"):
         return set()
     situations = set(actor.situations)
-    if actor.pending and (rpc.consumes or rpc.changes is not Change.EPOCH):
+    if actor.pending and (rpc.consumes or rpc.changes is not StateChange.EPOCH):
         situations.add("pending-commit")
     if actor.refused:
         situations.add("after-refusal")
@@ -259,7 +265,7 @@ def _situations(actor: Actor, rpc: Rpc, request: Any) -> set[str]:
     return situations
 
 
-def _note_refusal(actor: Actor, request: Any) -> None:
+def _note_refusal(actor: ObservedActor, request: Any) -> None:
     """Servers differ in what they keep of the packets of a call that they refused."""
     for field in ("commit", "ciphertext"):
         if hasattr(request, field):
@@ -276,7 +282,7 @@ def _is_misplaced(found: Sequence[Evidence]) -> bool:
     return False
 
 
-def _why_unusable(item: Evidence, actor: Actor) -> str:
+def _why_unusable(item: Evidence, actor: ObservedActor) -> str:
     """What is wrong with a GroupInfo that only the referee wanted, if that accuses nobody."""
     match item:
         case seen.Refused() | seen.Lacks():

@@ -17,14 +17,14 @@ from mls_driver.mls.tree_checks import check_members
 from mls_driver.referee import duties
 from mls_driver.referee.duties import ACCEPT, UNSEEN, combined, either, refuse
 from mls_driver.referee.intents import Intent, asked_intent, conflicts, extension_set
-from mls_driver.referee.knowledge import Actor, Knowledge, ObservedEpoch, SentProposal
+from mls_driver.referee.knowledge import Knowledge, ObservedActor, ObservedEpoch, SentProposal
 from mls_driver.verdict.obligation import Ability, Demand, Duty, Obligation, Role
 
 _CAPABILITY_RULES = (rules.LEAF_CREDENTIALS, rules.LEAF_REQUIRED, rules.GROUP_EXTENSION)
 _ONCE_A_COMMIT = ("extensions", "signer", "reinit")
 
 
-def _on_own_state(actor: Actor) -> Obligation | None:
+def _on_own_state(actor: ObservedActor) -> Obligation | None:
     if actor.removed:
         return refuse(rules.REMOVED, f"{actor.name} has been removed")
     if actor.epoch and actor.epoch.reinit:
@@ -69,7 +69,7 @@ def _try_out(
 
 
 def _on_intents(
-    known: Knowledge, actor: Actor, epoch: ObservedEpoch, intents: Sequence[Intent]
+    known: Knowledge, actor: ObservedActor, epoch: ObservedEpoch, intents: Sequence[Intent]
 ) -> Obligation:
     """What follows from the KeyPackages among them, and from removing one who is no member."""
     asked = [known.packages.get(intent.value) for intent in intents if intent.kind == "add"]
@@ -91,7 +91,9 @@ def _psks(intents: Sequence[Intent]) -> list[Any]:
     return [intent.value for intent in intents if intent.kind == "psk"]
 
 
-def propose(known: Knowledge, actor: Actor, asked: pb.ProposalDescription | Intent) -> Obligation:
+def propose(
+    known: Knowledge, actor: ObservedActor, asked: pb.ProposalDescription | Intent
+) -> Obligation:
     epoch = actor.epoch
     if epoch is None:
         return UNSEEN
@@ -115,7 +117,7 @@ def propose(known: Knowledge, actor: Actor, asked: pb.ProposalDescription | Inte
     )
 
 
-def listed_proposals(known: Knowledge, actor: Actor, request: Any) -> list[SentProposal]:
+def listed_proposals(known: Knowledge, actor: ObservedActor, request: Any) -> list[SentProposal]:
     """Those in the request, and the committer's own, which it holds already."""
     listed = [known.proposals[data] for data in request.by_reference if data in known.proposals]
     wanted = {proposal for proposal in actor.held if proposal.sender == actor.name}.union(listed)
@@ -123,7 +125,7 @@ def listed_proposals(known: Knowledge, actor: Actor, request: Any) -> list[SentP
     return list(dict.fromkeys(in_order + listed))
 
 
-def commit(known: Knowledge, actor: Actor, request: Any) -> Obligation:
+def commit(known: Knowledge, actor: ObservedActor, request: Any) -> Obligation:
     epoch, listed = actor.epoch, listed_proposals(known, actor, request)
     if epoch is None:
         return UNSEEN
@@ -150,25 +152,25 @@ def commit(known: Knowledge, actor: Actor, request: Any) -> Obligation:
     )
 
 
-def protect(known: Knowledge, actor: Actor, request: Any) -> Obligation:
+def protect(known: Knowledge, actor: ObservedActor, request: Any) -> Obligation:
     if actor.held:
         reason = f"{actor.name} holds proposals that are not committed"
         return combined(_on_own_state(actor), refuse(rules.COMMIT_FIRST, reason))
     return combined(_on_own_state(actor), duties.on_refused_proposals(known, actor))
 
 
-def report(known: Knowledge, actor: Actor, request: Any) -> Obligation:
+def report(known: Knowledge, actor: ObservedActor, request: Any) -> Obligation:
     """For GroupInfo, StateAuth and Export."""
     if actor.removed or (actor.epoch and actor.epoch.reinit):
         return either("group-over", "it may have deleted its state")
     return ACCEPT
 
 
-def always(known: Knowledge, actor: Actor, request: Any) -> Obligation:
+def always(known: Knowledge, actor: ObservedActor, request: Any) -> Obligation:
     return ACCEPT
 
 
-def from_outside(known: Knowledge, actor: Actor, request: Any) -> Obligation:
+def from_outside(known: Knowledge, actor: ObservedActor, request: Any) -> Obligation:
     """For the calls that start from a GroupInfo."""
     sent = known.infos.get(request.group_info)
     if sent is None:
@@ -191,7 +193,7 @@ def from_outside(known: Knowledge, actor: Actor, request: Any) -> Obligation:
 
 
 def _on_external_join(
-    known: Knowledge, actor: Actor, epoch: ObservedEpoch, request: pb.ExternalJoinRequest
+    known: Knowledge, actor: ObservedActor, epoch: ObservedEpoch, request: pb.ExternalJoinRequest
 ) -> Obligation | None:
     extensions, roster = unwrap(request.group_info, GroupInfo).extensions, known.roster(epoch)
     if extension_data(extensions, ExtensionType.EXTERNAL_PUB) is None:
@@ -204,7 +206,7 @@ def _on_external_join(
     return None
 
 
-def resume(known: Knowledge, actor: Actor, request: Any) -> Obligation:
+def resume(known: Knowledge, actor: ObservedActor, request: Any) -> Obligation:
     """For CreateBranch and ReInitWelcome."""
     epoch, branch = actor.epoch, isinstance(request, pb.CreateBranchRequest)
     if epoch is None:

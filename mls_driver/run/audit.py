@@ -102,7 +102,7 @@ def _is_news(new: Result, record: Record, recorded: RecordedRun) -> bool:
     return bool(new.blame) and not (same or cleared or hides_more or new.question)
 
 
-class Replayed(NamedTuple):
+class RecordedCall(NamedTuple):
     """A recorded call, which `referee` has just observed."""
 
     step: Record
@@ -117,7 +117,7 @@ def replay(
     profiles: Mapping[str, Profile],
     suites: Numbering,
     through_crash: bool = False,
-) -> Iterator[Replayed]:
+) -> Iterator[RecordedCall]:
     """Takes a recording that holds every request and response past a referee."""
     labels = recorded.run["actors"]
     encodings = {label: profile.key_encodings for label, profile in profiles.items()}
@@ -148,14 +148,14 @@ def replay(
                 if offset >= len(calls) or not _is_call(calls[offset], exchange.actor, rpc):
                     break
                 later.append(_exchange(calls[offset], profile))
-            yield Replayed(step, exchange, evidence, later, referee)
+            yield RecordedCall(step, exchange, evidence, later, referee)
 
 
 def _is_call(call: Record, actor: str, rpc: Rpc) -> bool:
     return bool(call["actor"] == actor and call["rpc"] == rpc.name)
 
 
-def _evidence(calls: Iterator[Replayed]) -> Iterator[Evidence]:
+def _evidence(calls: Iterator[RecordedCall]) -> Iterator[Evidence]:
     for call in calls:
         for item in call.referee.narrowed(call.evidence, call.later):
             yield replace(item, step=call.step["index"])

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, NoReturn
 from mls_driver.clients.base import Client
 from mls_driver.clients.suites import shared_numbering
 from mls_driver.interface import Exchange, Rpc, pb
-from mls_driver.interface.rpcs import CREATE_GROUP, GROUP_INFO, Change
+from mls_driver.interface.rpcs import CREATE_GROUP, GROUP_INFO, StateChange
 from mls_driver.referee.narrowing.calls import ends_follow_ups, follow_up_request
 from mls_driver.referee.referee import Purpose, Referee, before_call
 from mls_driver.referee.view import EpochView
@@ -100,7 +100,9 @@ class Caller:
         if exchange.error or any(isinstance(item, EmptyValue) for item in evidence):
             raise Declined
         # With rule checks off, a group of one needs no GroupInfo.
-        has_moved = rpc.changes in (Change.EPOCH, Change.GROUP) and rpc is not CREATE_GROUP
+        has_moved = (
+            rpc.changes in (StateChange.EPOCH, StateChange.GROUP) and rpc is not CREATE_GROUP
+        )
         if self._checking or has_moved:
             self.show_tree(actor)
         return exchange.response

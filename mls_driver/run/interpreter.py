@@ -6,8 +6,8 @@ from mls_driver.clients.base import Client
 from mls_driver.clients.suites import numbering_for
 from mls_driver.mls.numbering import Numbering, write_numbering
 from mls_driver.mls.suites import SUITES
-from mls_driver.run.attempt import Attempt
 from mls_driver.run.case import Options, Run
+from mls_driver.run.execution import Execution
 from mls_driver.run.reruns import settled_run
 from mls_driver.transcript.records import Record, RunRecord
 from mls_driver.verdict.records import result_record
@@ -45,12 +45,12 @@ def execute(run: Run, clients: Mapping[str, Client], options: Options) -> Iterat
         for label, client in taking_part.items()
     }
     playing = {actor: choosing[run.actors[actor]] for actor in run.script.actors}
-    attempt = Attempt(run, playing, options, run.script.steps)
-    yield from map(dict, attempt)
-    result, facts = settled_run(run, by_actor, numbering, options, attempt)
+    execution = Execution(run, playing, options, run.script.steps)
+    yield from map(dict, execution)
+    result, facts = settled_run(run, by_actor, numbering, options, execution)
     record = result_record(run.number, result, facts)
-    if not attempt.complete and result.verdict != "pass":
+    if not execution.complete and result.verdict != "pass":
         record["incomplete"] = True
     if options.rpc:
-        record["calls"] = attempt.closing_calls
+        record["calls"] = execution.closing_calls
     yield dict(record)

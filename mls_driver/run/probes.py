@@ -11,8 +11,8 @@ from weakref import WeakKeyDictionary
 from mls_driver.clients.base import Client
 from mls_driver.clients.embedded import PARTNER, Embedded
 from mls_driver.mls.suites import SUITES
-from mls_driver.run.attempt import Attempt
 from mls_driver.run.case import Options, Run
+from mls_driver.run.execution import Execution
 from mls_driver.run.probe_scripts import (
     JOINING,
     SUBJECT,
@@ -125,6 +125,8 @@ class _Prober:
         }
         labels = {actor: each.label for actor, each in clients.items()}
         run = Run(0, script, self.suite, "private" if handshake == "private" else "public", labels)
-        attempt = Attempt(run, clients, Options(0), script.steps).finish()
-        self.crashed |= any(isinstance(item, Crashed) for item in attempt.evidence)
-        return attempt.complete and not any(isinstance(item, Refused) for item in attempt.evidence)
+        execution = Execution(run, clients, Options(0), script.steps).finish()
+        self.crashed |= any(isinstance(item, Crashed) for item in execution.evidence)
+        return execution.complete and not any(
+            isinstance(item, Refused) for item in execution.evidence
+        )

@@ -8,8 +8,8 @@ from mls_driver.clients.base import Client
 from mls_driver.clients.embedded import PARTNER, Embedded
 from mls_driver.mls.numbering import Numbering
 from mls_driver.mls.suites import CipherSuite
-from mls_driver.run.attempt import Attempt
 from mls_driver.run.case import Options, Run
+from mls_driver.run.execution import Execution
 from mls_driver.run.probes import settled
 from mls_driver.verdict.result import Facts, Rerun, Result
 
@@ -19,11 +19,11 @@ def settled_run(
     clients: Mapping[str, Client],
     numbering: Numbering,
     options: Options,
-    attempt: Attempt,
+    execution: Execution,
 ) -> tuple[Result, Facts]:
     """The result, once every question has its answer. `clients` are by actor."""
     facts = replace(
-        attempt.facts,
+        execution.facts,
         can_rerun=options.reruns,
         can_isolate=options.referee and run.suite in numbering,
         trusted=frozenset(client.label for client in clients.values() if client.trusted),
@@ -33,7 +33,7 @@ def settled_run(
     )
     by_label = {client.label: client for client in clients.values()}
     while True:
-        result, facts = settled(attempt.evidence, facts, by_label)
+        result, facts = settled(execution.evidence, facts, by_label)
         if not isinstance(result.question, Rerun):
             return result, facts
         answer = _rerun(run, clients, numbering, options, result.question)
@@ -58,7 +58,7 @@ def _rerun(
     if run.suite not in numbering:
         run = replace(run, suite=1)
     steps = run.script.steps[: asked.step + 1]
-    again = Attempt(
+    again = Execution(
         run, adopted, Options(options.seed, ignorable=options.ignorable), steps
     ).finish()
     result, _ = settled(again.evidence, again.facts, {c.label: c for c in mixed.values()})

@@ -18,7 +18,7 @@ from mls_driver.mls.policy import Violation
 from mls_driver.transcript.recorded import RecordedRun
 from mls_driver.transcript.records import Record
 from mls_driver.vectors.kinds import recognise
-from mls_driver.vectors.vector import Failure, Mismatch, Progress, Vector
+from mls_driver.vectors.vector import Failure, Mismatch, Vector, VectorProgress
 from mls_driver.vectors.views import Views, epoch, suite_fields
 
 _TRIED = 16  # members whose view of one packet is replayed
@@ -192,7 +192,7 @@ def _replay(candidate: _Candidate, numbering: Numbering) -> _Replay | None:
     assert kind is not None
     while True:
         try:
-            kind.verify(Vector(values, progress=Progress(numbering)))
+            kind.verify(Vector(values, progress=VectorProgress(numbering)))
         except Mismatch as mismatch:
             if corrected:
                 return None

@@ -14,7 +14,7 @@ from mls_driver.mls.rules import RULES
 from mls_driver.mls.suites import ALL_SUITES
 from mls_driver.text import FILE_BYTES, read_json
 from mls_driver.vectors import passive, schedule, syntax, trees
-from mls_driver.vectors.vector import Failure, Missing, Progress, Vector
+from mls_driver.vectors.vector import Failure, Missing, Vector, VectorProgress
 
 MAX_FILE = 4 * FILE_BYTES
 
@@ -102,7 +102,7 @@ def verify(values: Any, numbering: Numbering = ALL_SUITES) -> Verified:
     kind = recognise(values)
     if kind is None:
         return Verified("not a test vector of any known kind")
-    vector = Vector(values, progress=Progress(numbering))
+    vector = Vector(values, progress=VectorProgress(numbering))
     progress = vector.progress
     try:
         if vector.is_null("valid") or vector.flag("valid"):

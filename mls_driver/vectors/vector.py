@@ -47,7 +47,7 @@ class Mismatch(Failure):
 
 
 @dataclass
-class Progress:
+class VectorProgress:
     """How far one vector has been verified. All of its parts share this."""
 
     numbering: Numbering = field(default_factory=lambda: ALL_SUITES)
@@ -64,10 +64,10 @@ def _shown(value: Any) -> str:
 class Vector:
     """A JSON object or list. Its keys are names or positions."""
 
-    def __init__(self, values: Any, path: str = "", progress: Progress | None = None) -> None:
+    def __init__(self, values: Any, path: str = "", progress: VectorProgress | None = None) -> None:
         self._values = values
         self._path = path
-        self.progress = progress or Progress()
+        self.progress = progress or VectorProgress()
 
     def path(self, key: str | int) -> str:
         return f"{self._path}[{key}]" if isinstance(key, int) else f"{self._path}.{key}".lstrip(".")

@@ -32,7 +32,7 @@ from mls_driver.faults.entries import (
 )
 from mls_driver.faults.fault import Changes, Route, may
 from mls_driver.faults.forger import ANA, BEN, CAT, CLIENT, DAN, EDITS, EVE, FAY, Edit
-from mls_driver.faults.items import EXTERNAL, NEW_MEMBER_PROPOSAL, SIGNER, Inline, Item, Sent
+from mls_driver.faults.items import EXTERNAL, NEW_MEMBER_PROPOSAL, SIGNER, Inline, Item, Referenced
 from mls_driver.faults.recipes import Commit, ExternalCommit, Message, Recipe, Removal
 from mls_driver.faults.requests import Adding, Committing, Resuming
 from mls_driver.verdict.obligation import Ability, Demand
@@ -69,17 +69,17 @@ _OF_TREE = (SPARSE_TREE, TREE_BESIDE, NO_PATH)
 
 def _listing(deliver: Callable[[Inline], Item], *first: Item) -> Carry:
     def carry(changes: Changes) -> Changes:
-        listed = [p if isinstance(p, Sent) else deliver(p) for p in changes["proposals"]]
+        listed = [p if isinstance(p, Referenced) else deliver(p) for p in changes["proposals"]]
         return {**changes, "proposals": [*first, *listed]}
 
     return carry
 
 
-def _by_signer(item: Inline) -> Sent:
+def _by_signer(item: Inline) -> Referenced:
     return items.sent(item, SIGNER, EXTERNAL)
 
 
-def _by_joiner(item: Inline, **edits: Edit) -> Sent:
+def _by_joiner(item: Inline, **edits: Edit) -> Referenced:
     return items.sent(item, FAY, NEW_MEMBER_PROPOSAL, **edits)
 
 
@@ -111,7 +111,7 @@ REQUESTS = (ASKED, ASKED_IN_TURN)
 # One proposal in a message of its own. A defect's edits, and the fields of `Sent`, apply to it.
 
 
-def _framing(proposal: Sent) -> Carry:
+def _framing(proposal: Referenced) -> Carry:
     def carry(changes: Changes) -> Changes:
         edits, rest = _split(changes)
         names = ("item", "by", "sender", "place", "withheld")

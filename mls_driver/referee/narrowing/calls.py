@@ -46,7 +46,7 @@ def ends_follow_ups(exchange: Exchange) -> bool:
     """A client may lack Export and still have GroupInfo, but it has to reach the epoch."""
     if exchange.error is None:
         return False
-    return exchange.rpc.changes is rpcs.Change.EPOCH or exchange.error.kind == "broken"
+    return exchange.rpc.changes is rpcs.StateChange.EPOCH or exchange.error.kind == "broken"
 
 
 def derive(
@@ -99,7 +99,7 @@ def _commit_of(
     if welcome := _packet(exchange, "welcome"):
         return known.welcomes.get(welcome)
     actor = known.actor(exchange.actor)
-    if exchange.rpc.changes is rpcs.Change.EPOCH:
+    if exchange.rpc.changes is rpcs.StateChange.EPOCH:
         return actor.pending or (actor.epoch.commit if actor.epoch else None)
     return before.commit if before else None
 

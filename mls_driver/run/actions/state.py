@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mls_driver.interface import Rpc, pb
-from mls_driver.interface.rpcs import Change
+from mls_driver.interface.rpcs import StateChange
 from mls_driver.mls.suites import Random
 from mls_driver.referee.view import EpochView
 from mls_driver.run.caller import Caller, NextCall
@@ -60,10 +60,10 @@ class RunState:
 
     def call(self, actor: str, rpc: Rpc, request: Any, expected: Expected | None = None) -> Any:
         response = self.caller.call(actor, rpc, request, expected)
-        if rpc.changes in (Change.EPOCH, Change.GROUP):
+        if rpc.changes in (StateChange.EPOCH, StateChange.GROUP):
             self.proposed.pop(actor, None)
             self.given.pop(actor, None)
-        if rpc.changes is Change.GROUP:
+        if rpc.changes is StateChange.GROUP:
             self.joining.discard(actor)
         elif "transaction_id" in rpc.ids:
             self.joining.add(actor)

@@ -27,7 +27,7 @@ from mls_driver.verdict.evidence import Crashed, Evidence, Unexplained
 from mls_driver.verdict.result import Facts
 
 
-class Attempt:
+class Execution:
     """Iterating performs the steps, and leaves `evidence` for a verdict."""
 
     def __init__(
@@ -47,7 +47,7 @@ class Attempt:
         self.closing_calls: list[CallRecord] = []
         self._trees = StepTrees()
 
-    def finish(self) -> "Attempt":
+    def finish(self) -> "Execution":
         for _ in self:
             pass
         return self
