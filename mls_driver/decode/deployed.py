@@ -140,9 +140,7 @@ _WIDER: dict[type[Struct], type[Struct]] = {
     messages.PreSharedKeyID: PreSharedKeyID,
 }
 _PROPOSALS: dict[int, type[Proposal]] = {
-    **{
-        arm.proposal_type: arm for arm in Proposal.__subclasses__() if hasattr(arm, "proposal_type")
-    },
+    **messages.PROPOSALS,
     0x0008: AppDataUpdate,
     0x0009: AppEphemeral,
     0x000A: SelfRemove,

@@ -113,18 +113,19 @@ class GroupContextExtensions(Proposal):
     extensions: Extensions
 
 
-class _ProposalCodec(StructCodec):
-    arms = {arm.proposal_type: arm.codec for arm in Proposal.__subclasses__()}  # noqa: RUF012
+PROPOSALS: dict[int, type[Proposal]] = {arm.proposal_type: arm for arm in Proposal.__subclasses__()}
 
+
+class _ProposalCodec(StructCodec):
     def read(self, data: bytes, pos: int, end: int) -> tuple[Any, int]:
         try:
             kind, _ = _PROPOSAL_TYPE.read(data, pos, end)
-            if kind not in self.arms:  # a proposal has no length, so it cannot be skipped
+            if kind not in PROPOSALS:  # a proposal has no length, so it cannot be skipped
                 raise DecodeError(rules.PROPOSAL_TYPE, pos, "1 to 7", kind)
         except DecodeError as error:
             error.inside("proposal_type")
             raise
-        return self.arms[kind].read(data, pos, end)
+        return PROPOSALS[kind].codec.read(data, pos, end)
 
 
 Proposal.codec = _ProposalCodec(Proposal, ())
