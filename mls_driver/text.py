@@ -54,6 +54,8 @@ def read_json(path: str | Path, *, limit: int = FILE_BYTES, **options: Any) -> A
             data = _read_at_most(unzipped(file), limit + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from None
+    except ValueError as error:  # a name that no file can have
+        raise InputError(f"{path}: {error}") from None
     except MemoryError:
         raise InputError(f"{path}: {_NO_MEMORY}") from None
     if len(data) > limit:
