@@ -28,9 +28,9 @@ def cells(done, *keys):
 
 @pytest.fixture(scope="module")
 def lax():
-    """A server that checks neither padding, nor lifetimes, nor membership tags."""
+    """A server that checks neither padding, nor lifetimes, nor confirmation tags."""
     port = free_port()
-    waive = ["--waive=padding-zero", "--waive=leaf-lifetime", "--waive=membership-tag"]
+    waive = ["--waive=padding-zero", "--waive=leaf-lifetime", "--waive=confirmation-tag"]
     with subprocess.Popen([*SERVER, str(port), *waive]) as process:
         yield f"127.0.0.1:{port}"
         process.kill()
@@ -111,7 +111,7 @@ def test_a_fault_for_the_other_handshake_is_skipped_and_is_no_pass(cli):
 
 
 def test_a_majority_against_the_embedded_client_needs_a_reason(cli, lax, tmp_path):
-    unexplained, explained = "commit-membership-tag-short", "message-padding"
+    unexplained, explained = "commit-confirmation-tag-short", "message-padding"
     assert not FAULTS[unexplained].reason
     chosen = only(unexplained, explained, "path-long")
     tied = cli("faults", "--client", f"a={lax}", *chosen)

@@ -38,7 +38,7 @@ def address():
         (b"refuse", "refused", "no, thank you"),
         (b"lacking", "unsupported", "not written yet"),
         (b"garbage", "broken", "not a CreateKeyPackageResponse"),
-        (b"huge", "broken", "limit of 64 MiB"),
+        (b"huge", "oversized", "limit of 64 MiB"),
         (b"reset", "broken", ""),
         (b"raise", "broken", "uncaught"),
     ],
