@@ -112,6 +112,6 @@ class Recording(Sink):
     def end(self, summary: Summary) -> None:
         recorded = self._transcript.summary or {}
         summary.stopped = summary.stopped or self._transcript.stopped
-        summary.problems += recorded.get("problems", ())
+        summary.problems += [x for x in recorded.get("problems", ()) if x not in summary.problems]
         for incident in recorded.get("incidents", ()):
             summary.add_incident(incident)

@@ -202,6 +202,8 @@ class Loop:
                 f"{label} stayed down, so {count:,} of the job's cases did not run."
                 for label, count in self._lost.items()
             ]
+            if summary.succeeded:
+                summary.problems += [f"No case with {label} passed." for label in summary.untested]
             if not summary.stopped:
                 for path, baseline in self._baselines.items():
                     summary.problems += baseline.problems(self.work.cases(path))

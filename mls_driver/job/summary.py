@@ -1,7 +1,7 @@
 """What a job came to: counts, findings, and whether it succeeded."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 
 from mls_driver.transcript.coverage import SectionCoverage
 from mls_driver.transcript.findings import Findings, parts
@@ -23,15 +23,16 @@ class Summary:
         self.notes: list[str] = []  # what the user should know, though it fails nothing
         self.stopped = ""  # why the plan was not finished
         self.closed = False  # the transcript is written to its end
+        self._verdicts: dict[str, set[str]] = defaultdict(set)  # of the cases with each client
 
     def add_result(self, run: Record, result: Record) -> None:
-        self._count(result)
+        self._count(result, run["actors"].values())
         self.unverified += result.get("kind") == "unverified"
         self.findings.add_result(run, result)
         self.coverage.add_result(run, result)
 
     def add_fault(self, record: Record) -> None:
-        self._count(record)
+        self._count(record, [record["client"]])
         self.findings.add_fault(record)
         self.coverage.add_fault(record)
 
@@ -39,8 +40,10 @@ class Summary:
         self.incidents.append(incident)
         self.findings.add_incident(incident)
 
-    def _count(self, record: Record) -> None:
+    def _count(self, record: Record, labels: Iterable[str]) -> None:
         self.counts[record["verdict"]] += 1
+        for label in labels:
+            self._verdicts[label].add(record["verdict"])
         failing = [part for part in parts(record) if part["verdict"] in FAILING]
         if any("known" not in part for part in failing):
             self.failures += 1
@@ -50,6 +53,13 @@ class Summary:
     @property
     def new_incidents(self) -> list[Record]:
         return [incident for incident in self.incidents if "known" not in incident]
+
+    @property
+    def untested(self) -> list[str]:
+        """The clients that supported none of their cases, and so showed nothing."""
+        return [
+            label for label, seen in self._verdicts.items() if seen - {"skip"} == {"unsupported"}
+        ]
 
     @property
     def succeeded(self) -> bool:

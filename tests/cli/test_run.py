@@ -4,6 +4,7 @@ import pty
 import shlex
 import signal
 import subprocess
+import sys
 from contextlib import suppress
 
 import pytest
@@ -217,6 +218,21 @@ def test_it_runs_without_what_windows_lacks(tmp_path):
 def test_a_job_in_which_nothing_passed_fails(cli):
     done = cli("run", "-e", TALK, *ONE_CELL, "--shard", "2/2")
     assert "Nothing passed" in done.stderr
+    assert done.returncode == 1
+
+
+def test_one_clients_passes_do_not_cover_for_a_client_that_passed_nothing(cli, tmp_path):
+    file = write_scripts(tmp_path / "s.json", more=group("lacking"))
+    clients = ["--client", "builtin", *launch("x"), "--assign", "all"]
+    done = cli("run", file, *clients, *ONE_CELL)
+    assert done.returncode == 0  # x passes as the creator
+
+    alone = [{"action": "createGroup", "actor": "alice"}]
+    partial = shlex.join([sys.executable, str(ROOT / "tests/docs/partial_server.py"), "{port}"])
+    clients = ["--client", "builtin", "--launch", f"x={partial} Name SupportedCiphersuites"]
+    done = cli("run", write_scripts(file, alone=alone), *clients, *ONE_CELL)
+    assert verdicts(done.stdout) == {"alone": ["pass", "unsupported"]}
+    assert "No case with x passed." in done.stderr
     assert done.returncode == 1
 
 
