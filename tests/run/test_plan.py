@@ -78,12 +78,12 @@ def test_a_cast_pins_everyone():
 
 
 def test_clients_meet_only_on_suites_that_they_have():
-    suites = {"a": (1, 2), "b": (2, 0xF001), "c": (2, 0xF001)}
+    suites = {"a": (1, 2), "b": (2, 3), "c": (2, 3)}
     players = {}
     for planned in plan(2, suites):
         assert not planned.skip
         players.setdefault(planned.run.suite, set()).update(planned.run.actors.values())
-    assert players == {1: {"a"}, 2: {"a", "b", "c"}, 0xF001: {"b", "c"}}
+    assert players == {1: {"a"}, 2: {"a", "b", "c"}, 3: {"b", "c"}}
 
 
 @pytest.mark.parametrize(
