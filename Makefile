@@ -47,7 +47,7 @@ golden: $(VENV)/.runtime
 
 # The bundled scripts on BouncyCastle. Needs a JDK and Maven.
 interop: $(VENV)/.runtime $(BC)/Launcher.class
-	$(BIN)/mls-driver test interop/harness.json -o .build/interop.jsonl $(ARGS)
+	$(BIN)/mls-driver test interop/harness.json --seed 1 -o .build/interop.jsonl $(ARGS)
 
 # docs/performance.md has the rows and the options for ARGS.
 bench: $(VENV)/.runtime
