@@ -2,16 +2,31 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
-from mls_driver.job.baseline_file import CaseEntry, Entry, FindingEntry, read_entries
+from mls_driver.job.baseline_file import (
+    PLACE_KINDS,
+    CaseEntry,
+    Entry,
+    FindingEntry,
+    PlaceKind,
+    read_entries,
+)
 from mls_driver.text import clipped
 from mls_driver.transcript.findings import Findings, Identity
 from mls_driver.transcript.records import FAILING
 
 _REASON_WIDTH = 200
+
+
+class Place(NamedTuple):
+    """A script, a walk or a fault. Two defects with one id seldom show in the same places."""
+
+    kind: PlaceKind
+    name: str
 
 
 @dataclass(frozen=True)
@@ -20,8 +35,7 @@ class Case:
 
     key: str  # empty if it has none, as for a random script
     example: str  # the same, with no port in it
-    script: str = ""  # its name, if this is one of the runs that every `test` has
-    run_script: str = ""  # its name, if this is a run of `run` with one client alone
+    place: Place | None = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +48,18 @@ class Sighting:
     outcome: str = ""
     blame: str = ""
     rule: str = ""
+    choice: str = ""  # of the partner, which the client refused
+
+
+def _place(case: Case, sighting: Sighting) -> Place | None:
+    """None where the place says nothing of the defect."""
+    # The partner drops a refused choice, so it shows in whichever case comes first.
+    if case.place is None or sighting.choice:
+        return None
+    failing = sighting.verdict in FAILING
+    if case.place.kind == "faults":  # one valid message that is refused can block hundreds
+        return case.place if failing and sighting.outcome != "control-failed" else None
+    return None if case.place.kind == "run_scripts" and failing else case.place
 
 
 class Baseline:
@@ -50,8 +76,7 @@ class Baseline:
         self._examples = {entry.example for entry in self._findings.values() if entry.example}
         self._examples_passed: set[str] = set()
         self._seen: dict[str, FindingEntry] = {}  # as this job would write each
-        self._scripts: dict[str, set[str]] = defaultdict(set)  # that show each finding
-        self._run_scripts: dict[str, set[str]] = defaultdict(set)
+        self._places: dict[str, set[Place]] = defaultdict(set)  # that show each finding
         self._unlisted: Counter[str] = Counter()  # the cases of each unsupported feature
         self._has_runs = False
         self._matched: set[CaseEntry] = set()
@@ -98,10 +123,8 @@ class Baseline:
                 reason = reason or listed.reason
         if unsupported and not reason:
             self._unlisted[id] += 1
-        if case.script:
-            self._scripts[id].add(case.script)
-        if case.run_script and unsupported:
-            self._run_scripts[id].add(case.run_script)
+        if place := _place(case, sighting):
+            self._places[id].add(place)
         seen = self._seen.get(id) or FindingEntry(id, "", case.example, unsupported=unsupported)
         symptoms = {*seen.symptoms, symptom} - {""}
         self._seen[id] = replace(
@@ -109,14 +132,12 @@ class Baseline:
         )
         return reason
 
-    def has_spread(self, id: str, case: Case) -> bool:
-        """Whether a known finding is in a script that did not show it when it was listed."""
-        entry = self._findings.get(id)
-        if entry is None:
+    def has_spread(self, case: Case, sighting: Sighting) -> bool:
+        """Whether a known finding is in a place that did not show it when it was listed."""
+        entry, place = self._findings.get(sighting.identity.id), _place(case, sighting)
+        if entry is None or place is None or place.kind not in entry.places:
             return False
-        listed = entry.scripts if case.script else entry.run_scripts
-        script = case.script or case.run_script
-        return bool(script) and listed is not None and script not in listed
+        return place.name not in entry.places[place.kind]
 
     def still_shows(self, id: str) -> None:
         """A repetition of the entry's example has shown its finding after all."""
@@ -178,11 +199,16 @@ class Baseline:
         return [entry for entry in left if self._has_runs or entry.case.count("/") < 4]
 
     def updated(
-        self, findings: Findings, cases: Iterable[str] | None, whole: bool, every_script: bool
+        self,
+        findings: Findings,
+        cases: Iterable[str] | None,
+        whole: bool,
+        covers: Collection[PlaceKind],
     ) -> list[Entry]:
         """The entries that hold after this job. It keeps those on which it has no evidence.
 
-        A `whole` job tries everything, so it replaces what it can and does not add to it.
+        A `whole` job tries everything, so it replaces what it can and does not add to it. A job
+        has tried every place of the kinds that it `covers`.
         """
         tried = set(self._matched)
         obsolete = {*self._cases} if whole else {*tried, *self.unmatched(cases)}
@@ -195,17 +221,21 @@ class Baseline:
             else:
                 message = findings[id].message if id in findings else ""
                 entry = replace(seen, reason=seen.reason or clipped(message, _REASON_WIDTH) or id)
-            # Two defects can break one rule, or be refused in the same words, and one call can
-            # lack two features.
-            is_broad = id in findings and findings[id].severity == "interop" and not seen.symptoms
-            if entry.scripts is not None or (every_script and (is_broad or entry.unsupported)):
-                kept = () if whole and every_script else entry.scripts or ()
-                entry = replace(entry, scripts=tuple(sorted({*kept, *self._scripts[id]})))
-            if run_scripts := self._run_scripts[id]:
-                run_scripts = {*(entry.run_scripts or ()), *run_scripts}
-                entry = replace(entry, run_scripts=tuple(sorted(run_scripts)))
-            entries.append(entry)
+            entries.append(self._with_places(entry, whole, covers))
         return entries
+
+    def _with_places(
+        self, entry: FindingEntry, whole: bool, covers: Collection[PlaceKind]
+    ) -> FindingEntry:
+        """A list of `test`'s places is begun only by a job that has tried them all."""
+        places = dict(entry.places)
+        for kind in PLACE_KINDS:
+            seen = {place.name for place in self._places[entry.id] if place.kind == kind}
+            tried_all = kind in covers and not (kind == "faults" and entry.unsupported)
+            if kind in places or tried_all or (kind == "run_scripts" and seen):
+                kept = () if whole and tried_all else places.get(kind, ())
+                places[kind] = tuple(sorted(seen.union(kept)))
+        return replace(entry, places=places)
 
     def _merged(self, old: FindingEntry, seen: FindingEntry, whole: bool) -> FindingEntry:
         """An example or a list of symptoms that the user has deleted does not come back."""

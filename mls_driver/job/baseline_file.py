@@ -1,10 +1,10 @@
 """The file of a baseline: its two kinds of entry, read and written."""
 
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 from mls_driver.errors import InputError
 from mls_driver.output import open_output
@@ -12,17 +12,21 @@ from mls_driver.text import read_json
 
 _LISTS = ("known", "unsupported")
 
+PlaceKind = Literal["scripts", "walks", "faults", "run_scripts"]
+"""The scripts, walks and faults of a default `test`, and the scripts of `run`."""
+PLACE_KINDS: tuple[PlaceKind, ...] = get_args(PlaceKind)
+
 
 @dataclass(frozen=True)
 class FindingEntry:
-    """Excuses a finding in every case that shows it."""
+    """Excuses a finding in every case that shows it, unless its lists narrow that."""
 
     id: str
     reason: str
     example: str = ""  # a case that shows it; if that passes, the entry may be out of date
     symptoms: tuple[str, ...] = ()  # if any are listed, no other is excused
-    scripts: tuple[str, ...] | None = None  # all in which `test` has seen it, if that is known
-    run_scripts: tuple[str, ...] | None = None  # the same for `run`, if it is unsupported
+    # All the places in which it has been seen, for each kind of place where that is known
+    places: Mapping[PlaceKind, tuple[str, ...]] = field(default_factory=dict)
     unsupported: bool = False  # which of the file's two lists it is in
 
 
@@ -46,7 +50,7 @@ class CaseEntry:
 
 Entry = FindingEntry | CaseEntry
 
-_FINDING_KEYS = ("id", "reason", "example", "symptoms", "scripts", "run_scripts")
+_FINDING_KEYS = ("id", "reason", "example", "symptoms", *PLACE_KINDS)
 _CASE_KEYS = ("case", "reason", "outcome", "blame", "rule")
 
 
@@ -77,7 +81,7 @@ def _problems(item: Any, listed_in: str) -> list[str]:
     ]
     for key in keys:
         value = item.get(key, "")
-        if key in ("symptoms", "scripts", "run_scripts"):
+        if key in ("symptoms", *PLACE_KINDS):
             texts = item.get(key, [])
             if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
                 problems.append(f"{key} must be a list of texts")
@@ -96,8 +100,7 @@ def _entry(item: dict[str, Any], listed_in: str) -> Entry:
         item["reason"],
         item.get("example", ""),
         tuple(item.get("symptoms", ())),
-        tuple(item["scripts"]) if "scripts" in item else None,
-        tuple(item["run_scripts"]) if "run_scripts" in item else None,
+        {kind: tuple(item[kind]) for kind in PLACE_KINDS if kind in item},
         listed_in == "unsupported",
     )
 
@@ -107,8 +110,8 @@ def write_entries(path: Path, entries: Iterable[Entry]) -> None:
     lists: dict[str, list[dict[str, Any]]] = {name: [] for name in _LISTS}
     for entry in sorted(entries, key=lambda e: e.id if isinstance(e, FindingEntry) else ""):
         item = {key: value for key, value in vars(entry).items() if value}
-        if isinstance(entry, FindingEntry) and entry.scripts == ():
-            item["scripts"] = []
+        places = item.pop("places", {})
+        item |= {kind: places[kind] for kind in PLACE_KINDS if kind in places}
         lists["unsupported" if item.pop("unsupported", False) else "known"].append(item)
     text = ",\n".join(_list(name, items) for name, items in lists.items())
     with open_output(path) as stream:

@@ -17,6 +17,8 @@ from mls_driver.faults import choice
 from mls_driver.faults.catalogue import FAULTS
 from mls_driver.faults.fault import Fault
 from mls_driver.job import sampling
+from mls_driver.job.baseline import Place
+from mls_driver.job.baseline_file import PlaceKind
 from mls_driver.job.clients import ClientSetup
 from mls_driver.job.perform import Outcome, RunTask
 from mls_driver.job.runs import RunItem
@@ -192,6 +194,7 @@ class _Chooser:
         self._player = Player()
         self._refused: set[tuple[str, str]] = set()
         self._taken: set[tuple[object, ...]] = set()  # two configurations may ask for the same
+        self._possible_faults: set[str] = set()  # those that the job has if no filter is given
         self.items: list[tuple[Item, int]] = []  # each with its cost
 
     def add_runs(self, job: Job) -> None:
@@ -200,7 +203,7 @@ class _Chooser:
             item = SampleItem(replace(planned, run=run), self._options, self._refused)
             outsiders = set(run.actors.values()) - {job.labels[-1]}
             if self.samples(job) and len(outsiders) == 1 and self._is_usual():
-                item.script = f"{run.script.config}/{run.script.name}"
+                item.place = Place("scripts", f"{run.script.config}/{run.script.name}")
             self.items.append((item, sampling.cost(run.script)))
 
     def samples(self, job: Job) -> bool:
@@ -211,14 +214,25 @@ class _Chooser:
         )
 
     def _is_usual(self) -> bool:
-        """Whether a script's runs are the same as with no option."""
+        """Whether the cases of a script, a walk or a fault are the same as with no option."""
         selection = self._workload.selection
-        return selection.handshake in ("", "both") and not selection.choices
+        is_default = selection.handshake in ("", "both") and not selection.choices
+        return is_default and not self._workload.thorough
 
-    def has_every_script(self) -> bool:
-        names = {item.script for item, _ in self.items}
+    def covered(self) -> list[PlaceKind]:
+        """The kinds of place of which the items leave none out."""
         scripts = (script for job in self._workload.jobs for script in job.scripts)
-        return all(f"{script.config}/{script.name}" in names for script in scripts)
+        every: dict[PlaceKind, set[str]] = {
+            "scripts": {f"{script.config}/{script.name}" for script in scripts},
+            "walks": {walk.name for walk in walks()},
+            "faults": self._possible_faults,
+        }
+        places = {item.place for item, _ in self.items}
+        return [
+            kind
+            for kind, names in every.items()
+            if names and all(Place(kind, name) in places for name in names)
+        ]
 
     def _planned(self, job: Job) -> Iterator[Planned]:
         if not self.samples(job):
@@ -267,7 +281,7 @@ class _Chooser:
     def add_walks(self, job: Job) -> None:
         *tested, partner = job.labels
         handshakes = self._handshakes(job)
-        chosen = [w for w in walks(self._workload.thorough) if self._keeps(job, _listing(w))]
+        chosen = [w for w in walks(self._workload.thorough) if self._keeps(job, w)]
         for label in tested if handshakes else ():
             suites = self._suites(job, label, partner)
             for place, walk in enumerate(chosen if suites else ()):
@@ -279,6 +293,7 @@ class _Chooser:
                         walk, suite, label, partner, self._options, self._player, job.baseline
                     )
                     item.number = len(self.items)
+                    item.place = Place("walks", walk.name) if self._is_usual() else None
                     self._add_once(item, walk.cost, item.key)
 
     def add_faults(self, job: Job) -> None:
@@ -290,8 +305,11 @@ class _Chooser:
         scope = SampledScope(self._asked(job), tuple(handshakes), self._workload.thorough)
         for fault in choice.chosen(FAULTS.values(), self._workload.thorough):
             trials = sum(len(scope.settings(fault, client)) for client in receivers)
-            if trials and self._keeps(job, _listing(fault)):
+            if trials:
+                self._possible_faults.add(fault.id)
+            if trials and self._keeps(job, fault):
                 item = FaultItem(fault, receivers, scope, self._header, self._options, job.baseline)
+                item.place = Place("faults", fault.id) if self._is_usual() else None
                 self._add_once(item, trials * TRIAL_COST, fault.id, scope, *tested)
 
     def _add_once(self, item: Item, cost: int, *key: object) -> None:
@@ -299,7 +317,8 @@ class _Chooser:
             self._taken.add(key)
             self.items.append((item, cost))
 
-    def _keeps(self, job: Job, listing: Script) -> bool:
+    def _keeps(self, job: Job, case: Script | Walk | Fault) -> bool:
+        listing = case if isinstance(case, Script) else _listing(case)
         return job.selection.keeps(listing) and self._workload.selection.keeps(listing)
 
     def _handshakes(self, job: Job) -> Sequence[Handshake]:
@@ -349,6 +368,6 @@ def conformance_work(
         clients,
         workload.specs,
         workload.baselines,
-        every_script=shards == 1 and chooser.has_every_script(),
+        covers=chooser.covered() if shards == 1 else (),
         whole=selection == Selection() and not any(c.absent for c in clients.values()),
     )

@@ -1,8 +1,8 @@
 """The loop of every command: items to the engine, and results to the baseline and the sinks."""
 
 import time
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -15,23 +15,12 @@ from mls_driver.job.baseline_file import write_entries
 from mls_driver.job.engine import Done, Engine
 from mls_driver.job.grading import grade
 from mls_driver.job.perform import Outcome
+from mls_driver.job.repeats import Results, always_shown, cases, shows_again, sightings
 from mls_driver.job.signals import uninterrupted
 from mls_driver.job.summary import Summary
-from mls_driver.job.task import Attempt, Task, Value
-from mls_driver.job.work import Item, Row, Sink, Work
-from mls_driver.transcript.findings import identify, parts
+from mls_driver.job.task import Attempt, Value
+from mls_driver.job.work import Item, Sink, Work
 from mls_driver.transcript.records import FAILING, Record
-
-# A finding may show only at random. Before its entry in a baseline is called out of date, its
-# example is repeated with other seeds: this often, unless that takes too long.
-REPETITIONS = 64
-FEWEST_REPETITIONS = 8
-REPETITION_SECONDS = 3.0
-# A known finding in a further script is a new defect if it shows this many times in a row.
-STEADY = 12
-MOST_SUSPECTS = 8  # such scripts that are repeated, for each finding
-
-Results = Sequence[Outcome | Row]
 
 
 @dataclass(frozen=True)
@@ -53,9 +42,7 @@ class Loop:
             stored = path.is_file() and path.stat().st_size
             self._to_write = Baseline.load(path) if stored else Baseline(path=path)
         self._examples: dict[str, Item] = {}  # of the baselines' entries, that passed
-        # For each known finding, the scripts that newly show it
-        self._spread: dict[str, dict[str, Item]] = defaultdict(dict)
-        self._first_signs: dict[tuple[str, str], tuple[Record, Record]] = {}  # by id and case
+        self._spread: set[str] = set()  # known findings that an unlisted place shows steadily
         self._incidents: dict[Incident, Item] = {}
         self._lost: Counter[str] = Counter()  # the items that each dead server left undone
         self._done = 0
@@ -70,7 +57,6 @@ class Loop:
                 self._take_all(engine, sinks)
                 if not self.summary.stopped:
                     self._repeat_examples(engine)
-                    self._repeat_spread(engine)
         except KeyboardInterrupt:
             self._end_early("interrupted", sinks)
             raise
@@ -87,6 +73,8 @@ class Loop:
             sink.progress(0, summary)
         with closing(engine.map((partial(_do, item) for item in work.items), work.ahead)) as stream:
             for done in stream:
+                if not done.halted:
+                    self._repeat_spread(engine, *done.value)
                 with uninterrupted():
                     self._take(done, sinks)
                 for sink in sinks:
@@ -103,17 +91,15 @@ class Loop:
 
     def _take(self, done: Done[tuple[Item, Results]], sinks: Sequence[Sink]) -> None:
         item, results = done.value
+        for case in cases(item, results):
+            self._look_up(item, *case)
         for result in results:
             if isinstance(result, Outcome):
-                self._look_up(item, item.key, result.run, result.result)
                 self.summary.add_result(result.run, result.result)
                 for sink in sinks:
                     sink.add(item, result, self.summary)
                 result.steps.discard()
                 continue
-            for cell in result.cells:
-                for key, trial in cell.items():
-                    self._look_up(item, key, trial, trial)
             records = grade([cell.values() for cell in result.cells], self.work.header["clients"])
             for record in records:
                 self.summary.add_fault(record)
@@ -134,49 +120,50 @@ class Loop:
         baselines, names = self._lists_for(item), self.summary.findings.names
         if not baselines:
             return
-        name = Case(key, _without_ports(key, names), item.script, item.run_script)
+        name = Case(key, _without_ports(key, names), item.place)
         if record["verdict"] == "pass" and record.get("outcome") == record.get("expected"):
             for baseline in baselines:
                 if baseline.passed(name):
                     self._examples[name.example] = item
-        for part, sighting in _sightings(case, record, names):
+        for part, sighting in sightings(case, record, names):
             reasons = [baseline.saw(name, sighting) for baseline in baselines]
-            if item.baseline and reasons[0]:
-                if part["verdict"] in FAILING:
+            if item.baseline and reasons[0] and part["verdict"] in FAILING:
+                has_spread = baselines[0].has_spread(name, sighting)
+                if not (has_spread and sighting.identity.id in self._spread):
                     part["known"] = reasons[0]
-                if baselines[0].has_spread(sighting.identity.id, name):
-                    script = item.script or item.run_script
-                    self._spread[sighting.identity.id].setdefault(script, item)
-                    self._first_signs.setdefault((sighting.identity.id, item.key), (case, part))
+
+    def _repeat_spread(self, engine: Engine, item: Item, results: Results) -> None:
+        """A case that fails with every seed would have failed when the baseline was written."""
+        if not (item.baseline and item.place):
+            return
+        baseline, names = self._baselines[item.baseline], self.summary.findings.names
+        suspects = {
+            sighting.identity.id: key
+            for key, case, record in cases(item, results)
+            for _, sighting in sightings(case, record, names)
+            if baseline.has_spread(Case(key, key, item.place), sighting)
+        }
+        if not (ids := suspects.keys() - self._spread):
+            return
+        for steady in self._do_extra(engine, [(item, partial(always_shown, item, ids, names))]):
+            self._spread |= steady
+            self.summary.problems += [
+                f"{item.baseline}: {id} is known, but {suspects[id]} now shows it with every seed, "
+                "so something else may be broken or missing. If nothing is, use --write-baseline"
+                for id in sorted(steady)
+            ]
 
     def _repeat_examples(self, engine: Engine) -> None:
         baselines = [*self._baselines.values(), *filter(None, [self._to_write])]
         doubted = {entry.id: entry.example for b in baselines for entry in b.stale()}
         names = self.summary.findings.names
         items = {id: self._examples[example] for id, example in doubted.items()}
-        repeats = [(item, partial(_shown_again, item, id, names)) for id, item in items.items()]
-        shown = self._do_extra(engine, repeats)
+        repeats = [(item, partial(shows_again, item, id, names)) for id, item in items.items()]
+        shown = set(compress(items, self._do_extra(engine, repeats)))
         for baseline in baselines:
             for entry in baseline.stale():
                 if entry.id in shown:
                     baseline.still_shows(entry.id)
-
-    def _repeat_spread(self, engine: Engine) -> None:
-        """A script that fails with every seed would have failed when the baseline was written."""
-        names = self.summary.findings.names
-        for id, items in self._spread.items():
-            suspects = list(items.values())[:MOST_SUSPECTS]
-            repeats = [(item, partial(_always_shows, item, id, names)) for item in suspects]
-            if steady := list(compress(suspects, self._do_extra(engine, repeats))):
-                if id in self.summary.findings:  # it is no longer shown as known
-                    finding = self.summary.findings[id]
-                    finding.case, part = self._first_signs[id, steady[0].key]
-                    finding.result = {key: value for key, value in part.items() if key != "known"}
-                self.summary.problems.append(
-                    f"{steady[0].baseline}: {id} is known, but {steady[0].key} now shows it with "
-                    "every seed, so something else may be broken or missing. If nothing is, use "
-                    "--write-baseline"
-                )
 
     def _do_extra(
         self, engine: Engine, extras: Sequence[tuple[Item, Callable[[Attempt], Value]]]
@@ -238,9 +225,9 @@ class Loop:
         if summary.stopped or self._lost:
             summary.problems.append("The job is incomplete, so no baseline was written.")
             return
-        cases = self.work.cases(None)
-        whole, every_script = self.work.whole, self.work.every_script
-        write_entries(path, baseline.updated(summary.findings, cases, whole, every_script))
+        work = self.work
+        entries = baseline.updated(summary.findings, work.cases(None), work.whole, work.covers)
+        write_entries(path, entries)
 
 
 def _do(item: Item, attempt: Attempt) -> tuple[Item, Results]:
@@ -251,49 +238,3 @@ def _without_ports(key: str, names: dict[str, str]) -> str:
     """A key ends with the labels of its clients."""
     start, slash, cast = key.rpartition("/")
     return start + slash + ",".join(names.get(label, label) for label in cast.split(","))
-
-
-def _sightings(
-    case: Record, record: Record, names: dict[str, str]
-) -> Iterator[tuple[Record, Sighting]]:
-    for part in parts(record):
-        verdict = part["verdict"]
-        if verdict not in ("pass", "skip"):
-            outcome = verdict if verdict == "error" else part.get("outcome") or verdict
-            blame = part.get("blame") or case.get("client") or ""
-            identity = identify(case, part, names)
-            yield part, Sighting(identity, verdict, outcome, blame, part.get("rule") or "")
-
-
-def _shown_again(item: Item, id: str, names: dict[str, str], attempt: Attempt) -> str | None:
-    """The finding's id, if the item shows it with some other seed."""
-    deadline = time.monotonic() + REPETITION_SECONDS
-    for offset in range(1, REPETITIONS + 1):
-        if id in _ids(item, offset, names, attempt):
-            return id
-        if offset >= FEWEST_REPETITIONS and time.monotonic() > deadline:
-            break
-    return None
-
-
-def _always_shows(item: Item, id: str, names: dict[str, str], attempt: Attempt) -> bool:
-    return all(id in _ids(item, offset, names, attempt) for offset in range(1, STEADY + 1))
-
-
-def _ids(item: Item, offset: int, names: dict[str, str], attempt: Attempt) -> set[str]:
-    """What the item shows with another seed."""
-
-    def reseeding(task: Task[Value]) -> Value:
-        return attempt(task.reseeded(offset))
-
-    cases = _cases(item.do(reseeding))
-    return {found.identity.id for case in cases for _, found in _sightings(*case, names)}
-
-
-def _cases(results: Results) -> Iterator[tuple[Record, Record]]:
-    for result in results:
-        if isinstance(result, Outcome):
-            result.steps.discard()
-            yield result.run, result.result
-        else:
-            yield from ((trial, trial) for cell in result.cells for trial in cell.values())

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
+from mls_driver.job.baseline import Place
 from mls_driver.job.perform import Outcome, RunTask
 from mls_driver.job.task import Attempt
 from mls_driver.job.work import Item, Work
@@ -52,7 +53,7 @@ def _named(item: RunItem) -> RunItem:
     """Which casts a plan has depends on its clients, but it has each of them alone."""
     run = item.planned.run
     if len(set(run.actors.values())) == 1:
-        item.run_script = f"{run.script.config}/{run.script.name}"
+        item.place = Place("run_scripts", f"{run.script.config}/{run.script.name}")
     return item
 
 

@@ -1,13 +1,15 @@
 """What a command gives the loop to do, and where the loop puts the results."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from mls_driver.clients.base import Client
 from mls_driver.clients.spec import ClientSpec
+from mls_driver.job.baseline import Place
+from mls_driver.job.baseline_file import PlaceKind
 from mls_driver.job.engine import AHEAD
 from mls_driver.job.perform import Outcome
 from mls_driver.job.summary import Summary
@@ -28,8 +30,7 @@ class Item(ABC):
 
     baseline: Path | None = None
     key: str = ""  # the name of its runs in a baseline, if they have one
-    script: str = ""  # its script's name, if this is one of the runs that every `test` has
-    run_script: str = ""  # its script's name, if this is a run of `run` with one client alone
+    place: Place | None = None  # if every job that has this script, walk or fault has this item
 
     @abstractmethod
     def do(self, attempt: Attempt) -> Sequence[Outcome | Row]: ...
@@ -47,7 +48,7 @@ class Work:
     # Lists all the cases that a baseline's entries may name, whatever this job's filters.
     cases: Callable[[Path | None], Iterable[str] | None] = lambda baseline: None
     whole: bool = False  # it is all of `test`, with no filter and no shard
-    every_script: bool = False  # it has all the runs that every `test` has
+    covers: Collection[PlaceKind] = ()  # it has every place of these kinds
     seconds: float | None = None  # how long to go on, if there are more items than that allows
     ahead: int = AHEAD
 

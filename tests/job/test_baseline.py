@@ -1,6 +1,7 @@
 """Baselines, through whole jobs on the embedded client with and without planted bugs."""
 
 import json
+import sys
 from functools import partial
 
 import pytest
@@ -81,14 +82,43 @@ def test_a_known_finding_does_not_excuse_a_second_defect_that_looks_the_same(pat
     file = write_scripts(tmp_path / "s.json", old=TALK, new="Cab")
     options = {"clients": PADDING, "tags": ["scripts"], "suites": [1]}
     run_conformance(file, write_baseline=path, **options)
-    assert read_entries(path)[0].scripts == ("s/old",)
+    assert read_entries(path)[0].places == {"scripts": ("s/old",)}
     assert run_conformance(file, baseline=path, **options).passed
     write_scripts(file, old=TALK, new="Cab;Sb:1")
     job = run_conformance(file, baseline=path, write_baseline=path, **options)
     (problem,), (finding,) = job.problems, job.findings
     assert (finding.known, finding.case["script"]) == ("", "new")
+    failed = {(run.script, bool(run.known)) for run in job.runs if run.verdict == "fail"}
+    assert failed == {("s/old", True), ("s/new", False)}
     assert "x/sends/padding-zero is known, but s/new/1/" in problem
     assert run_conformance(file, baseline=path, **options).passed
+
+
+def only_listing(path, id, **places):
+    path.write_text(json.dumps({"known": [{"id": id, "reason": "mine", **places}]}))
+
+
+def test_a_known_finding_does_not_excuse_a_walk_that_did_not_show_it(path):
+    job = partial(run_conformance, clients=PADDING, scripts=["tour/late-3a"], suites=[1])
+    for places, passed in (({}, True), ({"walks": ["late-3a"]}, True), ({"walks": []}, False)):
+        only_listing(path, "x/sends/padding-zero", scripts=[], **places)
+        done = job(baseline=path)
+        assert (done.passed, bool(done.findings[0].known)) == (passed, passed)
+    job(baseline=path, write_baseline=path)
+    assert read_entries(path)[0].places == {"scripts": (), "walks": ("late-3a",)}
+
+
+def test_a_check_that_is_missing_for_commits_does_not_excuse_its_loss_for_proposals(path):
+    server = f"{sys.executable} -m tests.faults.variants {{port}} --waive membership-tag"
+    faults = ["commit-membership-tag-flipped", "proposal-membership-tag"]
+    only_listing(path, "x/accepts/membership-tag", faults=faults[:1])
+    scripts = [f"faults/{fault}" for fault in faults]
+    job = run_conformance(launch={"x": server}, scripts=scripts, suites=[1], baseline=path)
+    assert [(each.fault, each.known) for each in job.faults] == [
+        (faults[0], "mine"),
+        (faults[1], ""),
+    ]
+    assert [(finding.known, finding.case["fault"]) for finding in job.findings] == [("", faults[1])]
 
 
 def test_a_new_unsupported_feature_fails_a_job_with_a_baseline(path, tmp_path):
