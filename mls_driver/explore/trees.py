@@ -8,6 +8,7 @@ from random import Random
 
 from mls_driver.explore import large, small
 from mls_driver.explore.moves import GroupChange, Move, commit, create, side
+from mls_driver.explore.shape import Shape
 from mls_driver.explore.small import Edge
 from mls_driver.explore.staging import from_new_group, move_for, newcomers, opposite
 from mls_driver.explore.world import World
@@ -126,6 +127,10 @@ def _growth(edge: Edge) -> int:
     return edge.applied.after.width - edge.before.width
 
 
+def _blanks_before(shape: Shape, leaf: int) -> int:
+    return leaf - shape.members.index(leaf)
+
+
 def late_messages(thorough: bool) -> Iterator[Moves]:
     """Messages that are read after a commit, whatever it does to their sender and their reader."""
     ways = cycle((("hold", (0,)), ("holdRest", (0, 1)), ("hold", (1, 0)), ("holdRest", (1, 0))))
@@ -143,6 +148,12 @@ def late_messages(thorough: bool) -> Iterator[Moves]:
         for sender, reader in pairs(edge):
             yield _fate(edge, sender), _fate(edge, reader), _growth(edge) > 0, where
             yield _fate(edge, sender), _growth(edge), edge.transition.committer is None
+            if sender not in edge.transition.removes:  # or else a client may refuse its message
+                yield tuple(edge.before.members), sender
+                yield (
+                    _blanks_before(edge.before, sender),
+                    _blanks_before(edge.applied.after, sender),
+                )
 
     def dress(world: World, edge: Edge, move: Move) -> Iterator[Move]:
         for sender, reader in pairs(edge):

@@ -6,6 +6,7 @@ from itertools import product
 from zlib import crc32
 
 from mls_driver.faults.catalogue import FAULTS
+from mls_driver.faults.catalogue.situations import AMID
 from mls_driver.faults.fault import Fault
 from mls_driver.faults.session import Setting
 from mls_driver.mls.numbering import Numbering
@@ -21,19 +22,27 @@ def _layer(fault: Fault) -> frozenset[str]:
     return frozenset(fault.declared.changes if fault.defect.startswith("encoding") else ())
 
 
+def _filters_a_list(fault: Fault) -> bool:
+    """A committer may leave the invalid proposal out, and must then get the others right."""
+    return fault.varied is AMID and fault.via.recipe.tag == "committer"
+
+
 @cache
 def _usual() -> frozenset[str]:
     """All of a main route's faults, and on any other route the first for each rule.
 
-    A route that shares its code with a main one can differ from it only by leaving a check out.
+    A route that shares its code with a main one can differ from it only by leaving a check out. One
+    with code of its own gets every defect, and each of its situations for each rule.
     """
     firsts: dict[object, Fault] = {}
     for fault in FAULTS.values():
-        if fault.via.main or not fault.situation:
-            whole = fault.via.main or fault.via.own_code
-            check = fault.route, fault.rule, fault.level, fault.kind, _layer(fault)
-            firsts.setdefault(fault if whole else check, fault)
-            firsts.setdefault(fault.declared, fault)
+        via = fault.via
+        check = fault.route, fault.rule, fault.level, fault.kind, _layer(fault), fault.situation
+        if via.main or (via.own_code and not fault.situation):
+            firsts[fault] = fault
+        elif via.own_code or not fault.situation or _filters_a_list(fault):
+            firsts.setdefault(check, fault)
+        firsts.setdefault(fault.declared, fault)
     return frozenset(fault.id for fault in firsts.values())
 
 

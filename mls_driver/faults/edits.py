@@ -201,6 +201,17 @@ def splice(path: str, change: Callable[[bytes], bytes]) -> Edit:
     return apply
 
 
+def without_last(count: int) -> Edit:
+    """Cuts the last fields off an MLSMessage's body."""
+
+    def apply(packet: bytes, _: Forger) -> bytes:
+        body = MLSMessage.decode(packet).body
+        fields = list(body.codec.field("", body).children())
+        return packet[: -sum(field.size for field in fields[-count:])]
+
+    return apply
+
+
 def misencode(path: str, change: Callable[[bytes], bytes]) -> Edit:
     """As `splice`, for a struct that is yet to be encrypted."""
 

@@ -180,3 +180,8 @@ def external_senders(*senders: ExternalSender) -> Extension:
 
 def signer(forger: Forger, who: int = SIGNER) -> ExternalSender:
     return ExternalSender(forger.key(who).public, basic(identity(who)))
+
+
+def two_extensions(forger: Forger) -> Extensions:
+    """Those that any group can have, in ascending order."""
+    return required(), external_senders(signer(forger))

@@ -4,7 +4,7 @@ A fault is a valid recipe, its control, with something changed.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -30,7 +30,7 @@ from mls_driver.faults.items import NEW_MEMBER_COMMIT, Item, Referenced
 from mls_driver.faults.subject import Inapplicable, Reply, Subject, expect_agreement
 from mls_driver.interface import CallError
 from mls_driver.mls.commit import NewCommit
-from mls_driver.mls.messages import Add, ReInit, Sender
+from mls_driver.mls.messages import Add, Proposal, ReInit, Sender, Update
 from mls_driver.mls.nodes import Extensions, KeyPackage
 from mls_driver.mls.proposals import Proposed
 from mls_driver.mls.registry import (
@@ -188,10 +188,39 @@ def start_afresh(forger: Forger, subject: Subject) -> None:
     say(forger, subject, DAN)
 
 
-def amid_others(proposals: Sequence[Item]) -> list[Item]:
-    """The list with a valid proposal in front, one after its first, and one at the end."""
+def make_proposals(
+    forger: Forger, proposals: Sequence[Item], amid: bool
+) -> Iterator[tuple[Proposal | Proposed, bool]]:
+    """Each proposal as it is made, and whether it is one of `proposals`.
+
+    With `amid`, a valid proposal stands in front, one after the first, and one or two at the end.
+    """
+    if not amid:
+        yield from ((item(forger), True) for item in proposals)
+        return
     first, between, last = _COMPANY
-    return [first, *proposals[:1], between, *proposals[1:], last]
+    own = []
+    for item in (first, *proposals[:1], between, *proposals[1:], last):
+        made = item(forger)
+        if item not in _COMPANY:
+            own.append(made)
+        yield made, item not in _COMPANY
+    if another := _of_the_same_type(forger, own):
+        yield another(forger), False
+
+
+def _of_the_same_type(forger: Forger, made: Sequence[Proposal | Proposed]) -> Item | None:
+    """An Update or a Remove of Eve, if the list has one of these and leaves her alone.
+
+    A client may keep a list for each type, in which it can lose its place when it drops one.
+    """
+    listed = [p if isinstance(p, Proposed) else Proposed(p, forger.member(ANA)) for p in made]
+    on_leaves = [proposed for proposed in listed if proposed.target() is not None]
+    if not on_leaves or forger.seat(EVE) in (proposed.target() for proposed in on_leaves):
+        return None
+    if isinstance(on_leaves[0].proposal, Update):
+        return items.sent(items.update(EVE), EVE)
+    return items.sent(items.remove(EVE), EVE) if on_leaves[0].reference else items.remove(EVE)
 
 
 # Where a message can be made, other than in the epoch that the client is in
@@ -224,6 +253,7 @@ class Commit(Recipe):
     proposals: Sequence[Item] = ()
     amid: bool = False  # valid ones stand round them
     unused: Sequence[Referenced] = ()  # sent, and left out of the commit
+    reverse: bool = False  # the proposals arrive in the other order than the commit lists them
     by: int = ANA
     sender: Sender | None = None  # by default, the member `by`
     path: bool = False  # send one even if none is required
@@ -232,8 +262,8 @@ class Commit(Recipe):
 
     def make(self, forger: Forger, *more: Item, unseen: bool = False) -> NewCommit:
         sender = self.sender or forger.member(self.by)
-        proposals = amid_others(self.proposals) if self.amid else self.proposals
-        made = [item(forger) for item in (*more, *proposals)]
+        made = [item(forger) for item in more]
+        made += (each for each, _ in make_proposals(forger, self.proposals, self.amid))
         listed = [p if isinstance(p, Proposed) else Proposed(p, sender) for p in made]
         edits = {**_UNSEEN, **self.edits} if unseen else self.edits
         return forger.commit(sender, self.by, listed, self.path, edits)
@@ -261,7 +291,7 @@ class Commit(Recipe):
             item(forger)
         commit = self.make(forger)
         packet = forger.protect(commit.signed, self.edits)
-        proposals = forger.outbox.copy()
+        proposals = forger.outbox[:: -1 if self.reverse else 1]
         forger.outbox.clear()
         subject.store(forger.psks)
         return commit, proposals, packet
@@ -350,6 +380,7 @@ class Message(Recipe):
     earlier: int = 0  # messages of Ana's that the client has read before
     overtaken: int = 0  # by this many later messages of Ana's, which the client reads first
     replay: bool = False  # the client has read this very message already
+    echo: bool = False  # it gets a message of its own instead, as from a delivery service
 
     def stage(self, forger: Forger, subject: Subject) -> Offer:
         self.admit(forger, subject)
@@ -357,7 +388,7 @@ class Message(Recipe):
             say(forger, subject, ANA)
         place, sender = self.place(forger), forger.member(self.by)
         signed = place.sign(sender, forger.key(self.by), self.text, self.edits, self.wire_format)
-        packet = place.protect(signed, self.edits)
+        packet = subject.protect(self.text) if self.echo else place.protect(signed, self.edits)
 
         def deliver() -> Reply:
             return subject.unprotect(packet, self.text, signed.content.authenticated_data)

@@ -20,11 +20,12 @@ from mls_driver.faults.forger import (
 )
 from mls_driver.faults.items import NEW_GROUP, Inline, Item
 from mls_driver.faults.recipes import (
+    TEXT,
     Offer,
     Recipe,
-    amid_others,
     carry_on,
     end_by_reinit,
+    make_proposals,
     merge,
     start_afresh,
 )
@@ -137,8 +138,7 @@ class Committing(Recipe):
     def stage(self, forger: Forger, subject: Subject) -> Offer:
         self.admit(forger, subject)
         offered, asked = [], []
-        for item in amid_others(self.proposals) if self.amid else self.proposals:
-            made, wanted = item(forger), any(item is each for each in self.proposals)
+        for made, wanted in make_proposals(forger, self.proposals, self.amid):
             proposal = made.proposal if isinstance(made, Proposed) else made
             if not isinstance(made, Proposed):
                 asked.append(describe(made, forger, subject, self.edits if wanted else NO_EDITS))
@@ -181,6 +181,25 @@ class Adding(Committing):
 
     tag = "key-package"
     framed = False
+
+
+@dataclass(frozen=True, eq=False)
+class Writing(Recipe):
+    """The client is asked for application data."""
+
+    tag = "message"
+    role = Role.COMMITTER
+
+    proposed: bool = False  # it has just made a proposal, which no commit has covered
+
+    def stage(self, forger: Forger, subject: Subject) -> Offer:
+        self.admit(forger, subject)
+        proposals = [subject.propose("UpdateProposal")] if self.proposed else []
+        return Offer(
+            proposals or [b""],
+            lambda: emitted(subject.protect(TEXT)),
+            lambda: carry_on(forger, subject),
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -71,7 +71,7 @@ class Bench:
         if suite is None or (fits and not fits(suite)):
             result = TrialResult("skip", "skip", "the fault cannot be made in this cipher suite")
         elif blocked := self._control(fault.control, setting):
-            result = blocked
+            result = self._try_anyway(fault, setting, blocked)
         else:
             result = self._try(fault, setting)
         if result.outcome != "control-failed":
@@ -80,6 +80,13 @@ class Bench:
         if base.rule and not self._control(fault.plain_control, setting):
             return replace(result, defect=base.defect, rule=base.rule.id)
         return replace(result, defect=f"control-{fault.route}")
+
+    def _try_anyway(self, fault: Fault, setting: Setting, blocked: TrialResult) -> TrialResult:
+        """If the twin is refused, the fault still shows something by being accepted."""
+        if blocked.outcome != "control-failed" or not blocked.said or fault.kind == "valid":
+            return blocked
+        result = self._try(fault, setting)
+        return result if (result.outcome, result.verdict) == ("accepted", "fail") else blocked
 
     def _control(self, control: Recipe, setting: Setting) -> TrialResult | None:
         """None if the client takes it. A failure is not remembered, so that a rerun is one."""

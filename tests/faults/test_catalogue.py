@@ -30,6 +30,8 @@ ALSO = {
     "extensions-grease": ["group-extension"],
     "external-commit-no-path": ["path-required", "confirmation-tag"],
     "external-commit-two-removes": ["external-remove-self"],
+    "external-commit-two-removes-ascending": ["external-remove-self"],
+    "external-commit-two-removes-own-last": ["external-remove-self"],
     "external-commit-unused-init-last": ["confirmation-tag"],
     "external-sender-init": ["member-external-init"],
     "path-ciphertext-missing": ["path-decrypts"],
@@ -164,6 +166,8 @@ def test_less_than_must_comes_with_a_reason():
         ("branch-stranger", Level.MUST),
         ("reinit-member-missing", Level.MUST),
         ("branch-group-id", Level.MAY),
+        ("extensions-unsupported", Level.MUST),
+        ("writer-after-proposal", Level.MAY),
         # A proposer may check later, and an outsider need not check at all.
         ("proposer-signature", Level.MAY),
         ("own-add-signature", Level.MUST),

@@ -13,7 +13,7 @@ from mls_driver.faults.trial import Bench, Setting
 from mls_driver.mls import joining, rules
 from mls_driver.mls.environment import Environment
 from mls_driver.mls.leaves import FOREVER, check_certificate, new_key_package
-from mls_driver.mls.messages import Add, GroupContextExtensions, ReInit, Remove
+from mls_driver.mls.messages import Add, ReInit, Remove
 from mls_driver.mls.policy import CLIENT, Policy, Violation
 from mls_driver.mls.registry import MLS10
 from mls_driver.mls.secret_tree import MAX_FORWARD, SecretTree
@@ -45,7 +45,7 @@ NOTED = {
     "key-package-extensions": "add-unlisted-extension",
     "leaf-defaults": "add-leaf-lists-defaults",
 }
-HERE = {"after-reinit", "commit-first", "generation-window", "past-epoch", "removed-member"}
+HERE = {"after-reinit", "generation-window", "past-epoch", "removed-member"}
 
 
 def test_every_rule_is_accounted_for():
@@ -77,11 +77,6 @@ def pair():
     ana = joining.create_group(ENV, SUITE, b"group", b"ana")
     committed = ana.commit(ana.inline(Add(own.key_package)))
     return committed.merged, joining.join(ENV, own, committed.welcome)
-
-
-def test_a_member_with_proposals_commits_before_it_writes(pair):
-    waiting, _ = pair[0].propose(GroupContextExtensions(()))
-    assert refused(waiting.protect, b"text") == "commit-first"
 
 
 def test_a_removed_member_writes_nothing(pair):

@@ -1,13 +1,17 @@
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
 
+from mls_driver.faults import choice
 from mls_driver.faults.catalogue import FAULTS
 from mls_driver.faults.recipes import TEXT
 from mls_driver.faults.trial import Bench, Setting
 from mls_driver.interface import RPCS, CallError, pb
-from mls_driver.mls.messages import PublicMessage, Remove, unwrap_framed
-from mls_driver.mls.policy import UNCHECKED
+from mls_driver.mls import rules
+from mls_driver.mls.messages import PublicMessage, Remove, unwrap_framed, wrap
+from mls_driver.mls.policy import UNCHECKED, Violation
+from mls_driver.mls.proposals import check_proposal
 from mls_driver.mls.registry import SenderType
 from mls_driver.verdict.limits import Limit
 from tests.faults.variants import Reacting, Variant, forget, poison
@@ -75,6 +79,71 @@ def test_a_refused_twin_is_charged_to_what_is_unusual_in_it():
     client = refusing_commits(lambda content: b"\xf1\x23" in content.wire)
     result = run(client, "add-extension-64-bytes")
     assert (result.defect, result.rule) == ("leaf-unknown-extension", "unknown-ignored")
+
+
+@pytest.mark.parametrize(
+    ("waived", "outcome"), [((), "control-failed"), (("psk-twice",), "accepted")]
+)
+def test_a_fault_whose_twin_is_refused_fails_by_being_accepted(waived, outcome):
+    class Choosy(Reacting):
+        def HandleCommit(self, request):
+            if b"second" in request.commit:
+                raise CallError("refused", "INTERNAL", "not that PSK")
+            return super().HandleCommit(request)
+
+    result = run(Variant(*waived, service=Choosy), "psk-twice")
+    assert (result.outcome, result.verdict) == (outcome, "fail")
+
+
+def dropping_updates(shift):
+    """It drops an invalid Update. With a `shift`, it applies the next to the dropped one's leaf."""
+
+    class Dropping(Reacting):
+        def Commit(self, request):
+            member = self._member(request)
+            group = member.group.handle_proposals(list(map(unwrap_framed, request.by_reference)))
+            received = list(group.proposals.values())
+            if len(received) < 2 or is_valid(group, received[0]):
+                return super().Commit(request)
+            senders = [proposed.sender for proposed in received][1 - shift :]
+            kept = [p._replace(sender=s) for p, s in zip(received[1:], senders, strict=False)]
+            committed = replace(group, env=replace(group.env, policy=UNCHECKED)).commit(kept)
+            member.group, member.pending = group, committed
+            return {"commit": wrap(committed.commit)}
+
+    return Variant(service=Dropping)
+
+
+def is_valid(group, proposed):
+    try:
+        check_proposal(group.env, group.state, proposed)
+    except Violation:
+        return False
+    return True
+
+
+@pytest.mark.parametrize(("shift", "outcome"), [(0, "rejected"), (1, "damaged")])
+def test_a_committer_that_drops_an_update_must_apply_the_next_to_its_own_leaf(shift, outcome):
+    fault = "committer-others-update-leaf-signature-when-amid"
+    assert FAULTS[fault] in choice.chosen(FAULTS.values())
+    assert run(dropping_updates(shift), fault).outcome == outcome
+
+
+def test_a_parser_that_takes_a_missing_membership_tag_for_a_good_one_is_caught():
+    class Lenient(Reacting):
+        def HandleCommit(self, request):
+            with suppress(Violation):
+                unwrap_framed(request.commit + b"\0")  # with an empty tag
+                member = self._member(request)
+                env = replace(self.env, policy=self.env.policy.without(rules.MEMBERSHIP_TAG))
+                member.group = replace(member.group, env=env)
+                request = pb.HandleCommitRequest(
+                    state_id=request.state_id, commit=request.commit + b"\0"
+                )
+            return super().HandleCommit(request)
+
+    assert run(Variant(service=Lenient), "commit-membership-tag-empty").outcome == "rejected"
+    assert run(Variant(service=Lenient), "commit-last-field-absent").outcome == "accepted"
 
 
 def test_a_crash_on_the_control_is_not_laid_to_the_fault():

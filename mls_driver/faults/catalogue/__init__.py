@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from mls_driver.errors import InputError
 from mls_driver.faults.catalogue import (
     encodings,
+    fields,
     framing,
     joining,
     leaves,
@@ -20,7 +21,7 @@ from mls_driver.script.values import suggest
 TOPICS = (
     *(encodings.TOPIC, framing.TOPIC, leaves.TOPIC, leaves.PACKAGES, proposals.TOPIC, paths.TOPIC),
     *(joining.WELCOMES, joining.INFOS, joining.TREES, joining.REINITS, joining.BRANCHES),
-    post_quantum.TOPIC,
+    *(fields.TOPIC, post_quantum.TOPIC),
 )
 FAULTS: dict[str, Fault] = {fault.id: fault for topic in TOPICS for fault in topic.faults}
 

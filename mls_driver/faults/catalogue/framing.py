@@ -7,7 +7,19 @@ from mls_driver.faults.catalogue import routes as via
 from mls_driver.faults.catalogue.situations import SIBLING_SEATS, order
 from mls_driver.faults.edits import alter, damages, flip, put, seat_of, signed_by
 from mls_driver.faults.fault import APPLICATION, SENDER_ONLY, Topic, base, may, must
-from mls_driver.faults.forger import ANA, BEN, BLANK, CAT, EVE, FAY, HAL, PRIVATE, PUBLIC, Forger
+from mls_driver.faults.forger import (
+    ANA,
+    BEN,
+    BLANK,
+    CAT,
+    CLIENT,
+    EVE,
+    FAY,
+    HAL,
+    PRIVATE,
+    PUBLIC,
+    Forger,
+)
 from mls_driver.faults.items import EXTERNAL, NEW_MEMBER_COMMIT, NEW_MEMBER_PROPOSAL, SIGNER
 from mls_driver.faults.recipes import Commit, last_epoch, next_epoch, other_group
 from mls_driver.mls import rules
@@ -82,6 +94,9 @@ delivery("message-replayed", rules.KEY_REUSE, 16, "it arrives twice", (via.MESSA
          ids={via.MESSAGE: "message-replayed"})
 delivery("replayed-late", rules.KEY_REUSE, 16, "it came out of order, and arrives again",
          (via.MESSAGE,), on=base(overtaken=2, demands=order(skipped=1, behind=2)), replay=True)
+delivery("echoed", rules.KEY_REUSE, 16, "it is the client's own", (via.MESSAGE,),
+         may("Section 9.2 has its key deleted, but a client may have kept the plaintext."),
+         fixed=True, echo=True)
 delivery("before-joining", rules.EPOCH, 12, "it is from before the client joined", (via.MESSAGE,),
          fixed=True, place=last_epoch)
 delivery("is-proposal", rules.MESSAGE_KIND, (), "a proposal stands in for it",
@@ -93,6 +108,9 @@ delivery("is-group-info", rules.MESSAGE_KIND, (), "a GroupInfo stands in for it"
 delivery("is-key-package", rules.MESSAGE_KIND, (), "a KeyPackage stands in for it",
          (*via.BARE_INFOS, via.COMMITTER, via.REINIT_COMMITTER), _INTERFACE, fixed=True,
          packet=put("", _package_packet))
+delivery("after-proposal", rules.COMMIT_FIRST, (), "the client has an uncommitted proposal",
+         (via.WRITER,), may("A library may leave this to its caller, which asked for the message."),
+         proposed=True)
 valid("out-of-order", rules.GENERATION, (), "two later messages overtake it", (via.MESSAGE,),
       APPLICATION, fixed=True, overtaken=2)
 valid("skips-ahead", rules.GENERATION, (), "the sender's first 100 messages are lost",
@@ -130,6 +148,8 @@ signed("signature", rules.SIGNATURE, (15, 72), "the signature has one bit flippe
        every_suite=True, signed_content=alter("signature", flip))
 signed("wrong-signer", rules.SIGNATURE, 15, "a member signs who is not the sender", _EVERY,
        fixed=True, signed_content=signed_by(CAT))
+signed("from-client", rules.SIGNATURE, 15, "an outsider signs, and names the client as the sender",
+       (via.PARTIAL_COMMIT, via.PROPOSAL, via.COMMITTER), on=_PUBLIC, by=CLIENT)
 signed("wrong-context", rules.SIGNATURE, 15, "the signature covers another GroupContext", _BOUND,
        fixed=True, signed_content=_resigned(confirmed_transcript_hash=b""))
 signed("signed-as-other-format", rules.SIGNATURE, 15, "the signature covers the other wire format",

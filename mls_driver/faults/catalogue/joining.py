@@ -42,7 +42,7 @@ from mls_driver.faults.forger import (
     Edit,
     Forger,
 )
-from mls_driver.faults.items import add, edited, psk, required, resumption
+from mls_driver.faults.items import add, edited, psk, required, resumption, two_extensions
 from mls_driver.faults.recipes import Commit
 from mls_driver.mls import rules
 from mls_driver.mls.extensions import ExternalPub
@@ -194,6 +194,10 @@ signed("context-extension-twice", rules.EXTENSION_UNIQUE, 4, "a group extension 
        (via.WELCOME, via.GROUP_INFO), SENDER_ONLY, fixed=True,
        on=base(group_extensions=lambda _: (required(),)),
        group_extensions=lambda _: (required(),) * 2)
+valid("extensions-descending", rules.SYNTAX, (), "the group's extensions are in descending order",
+      (*via.WELCOMES, via.GROUP_INFO), must("The RFC sets no order for extensions.", "13.4"),
+      on=base(group_extensions=two_extensions), fixed=True,
+      group_extensions=lambda forger: two_extensions(forger)[::-1])
 signed("grease-extension", rules.GROUP_GREASE, 115, "the group has a GREASE extension", via.INFOS,
        _SUPPORT, fixed=True, next_context=append("extensions", Extension(GREASE, b"")))
 for name, rule, check, text, extension, grade in (
@@ -269,9 +273,11 @@ signed("tree-unmerged-blank", rules.UNMERGED_BELOW, 102, "an unmerged leaf is bl
        _STEPS, on=_WITH_PATH, but=_WELCOME_ONLY, fixed=True,
        path_parents=put(f"{ROOT}.unmerged_leaves", (BLANK,)))
 # None lies outside the tree: a client that walks up from it can take all the machine's memory.
-signed("tree-unmerged-elsewhere", rules.UNMERGED_BELOW, 102, "an unmerged leaf is not below its "
-       "parent", via.INFOS, _STEPS, on=_AFTER_CAT, but=_WELCOME_ONLY, fixed=True,
-       history=[_committed(CAT, 5, "unmerged_leaves", (EVE,))])
+for name, side, who in (("elsewhere", "right", EVE), ("on-the-left", "left", BEN)):
+    signed(f"tree-unmerged-{name}", rules.UNMERGED_BELOW, 102,
+           f"an unmerged leaf is not below its parent, but to the {side}", via.INFOS, _STEPS,
+           on=_AFTER_CAT, but=_WELCOME_ONLY, fixed=True,
+           history=[_committed(CAT, 5, "unmerged_leaves", (who,))])
 signed("tree-unmerged-skips", rules.UNMERGED_BETWEEN, 103,
        "the root lists an unmerged leaf that a node in between does not", via.INFOS, _STEPS,
        on=base(history=[Commit(), Commit(by=EVE)], path=False), but=_WELCOME_ONLY, fixed=True,

@@ -36,6 +36,10 @@ def _lowest(parents: Parents, _: Forger) -> int:
     return next(iter(parents))
 
 
+def lowest_node(edit: Edit) -> Edit:
+    return _parent(_lowest, edit)
+
+
 def _above_client(parents: Parents, forger: Forger) -> int:
     """The node whose secret the client decrypts."""
     return next(i for i in parents if forger.seat(CLIENT) in tree_math.leaves_under(i))
@@ -105,21 +109,21 @@ for whose, who in (("shared", CAT), ("clients", CLIENT)):
     signed(f"leaf-{whose}-key", rules.PATH_KEY_FRESH, (36, 78), f"the leaf has {owner} key",
            via.PATHS, _FRESH, leaf_node=put("encryption_key", key_of(who)))
     signed(f"node-{whose}-key", rules.PATH_KEY_FRESH, 78, f"a node has {owner} key", via.PATHS,
-           _FRESH, path_parents=_parent(_lowest, put("encryption_key", key_of(who))))
+           _FRESH, path_parents=lowest_node(put("encryption_key", key_of(who))))
 signed("node-same-key", rules.PATH_KEY_FRESH, 78, "a node keeps its old key", via.PATHS, _FRESH,
        fixed=True, path_parents=_keeping_a_key)
 signed("leaf-added-key", rules.PATH_KEY_FRESH, (36, 78), "the leaf has the key of an added leaf",
        (via.PATH,), _FRESH, on=_ADDING, fixed=True, leaf_node=put("encryption_key", key_of(FAY)))
 signed("node-added-key", rules.PATH_KEY_FRESH, 78, "a node has the key of an added leaf",
        (via.PATH,), _FRESH, on=_ADDING, fixed=True,
-       path_parents=_parent(_lowest, put("encryption_key", key_of(FAY))))
+       path_parents=lowest_node(put("encryption_key", key_of(FAY))))
 signed("node-key-twice", rules.PARENT_KEY_UNIQUE, 105, "a node has the same key as the root",
        _WITHOUT_ADDS, SENDER_ONLY._replace(section="16.7"), fixed=True,
        path_parents=lambda parents, _: {**parents, _lowest(parents, _): parents[ROOT]})
 signed("node-malformed-key", rules.KEY_VALID, 42,
        "the key of a node that the client cannot derive lacks its last byte", _WITHOUT_ADDS,
        SENDER_ONLY._replace(section="7.6"), fixed=True, every_suite=True,
-       path_parents=_parent(_lowest, alter("encryption_key", shorten)))
+       path_parents=lowest_node(alter("encryption_key", shorten)))
 
 signed("short", rules.PATH_LENGTH, 79, "it stops below the root", _WITHOUT_ADDS, must("", "7.5"),
        on=_BELOW_ROOT, path_parents=alter("", lambda parents: dict(list(parents.items())[:-1])))

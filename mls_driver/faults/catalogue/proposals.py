@@ -13,7 +13,15 @@ from mls_driver.faults.edits import (
     signing_as,
     unlisting,
 )
-from mls_driver.faults.fault import APPLICATION, SENDER_ONLY, Topic, base, may, must, should
+from mls_driver.faults.fault import (
+    APPLICATION,
+    SENDER_ONLY,
+    Topic,
+    base,
+    may,
+    must,
+    should,
+)
 from mls_driver.faults.forger import ANA, BEN, BLANK, CAT, CLIENT, EVE, FAY, GUS, Forger
 from mls_driver.faults.items import (
     add,
@@ -37,7 +45,12 @@ from mls_driver.faults.items import (
 from mls_driver.faults.recipes import Commit
 from mls_driver.mls import rules
 from mls_driver.mls.messages import Commit as CommitStruct
-from mls_driver.mls.messages import ExternalInit, Proposal, ProposalOrRef, Remove
+from mls_driver.mls.messages import (
+    ExternalInit,
+    Proposal,
+    ProposalOrRef,
+    Remove,
+)
 from mls_driver.mls.nodes import Extension
 from mls_driver.mls.registry import (
     CredentialType,
@@ -52,7 +65,8 @@ from mls_driver.verdict.obligation import Ability, Demand
 _LIST = must("Section 12.2: a commit with such a list MUST be rejected as invalid.")
 _SINGLE = must("Section 12.1 calls the proposal invalid, and by 12.2 its commit is rejected.")
 _NONCE = _SINGLE._replace(section="12.1.4")
-_SUPPORT = may("Section 13.4 wants every member to support it, but only adding and joining check.")
+_SUPPORT = must("Sections 13.4 and 13.5: every member MUST support it, or the message is rejected.")
+_LATER = may("A client may leave this check until it gets the new group's Welcome.")
 _EXTERNAL = must("Section 12.2 lists all that an external commit may hold.")
 _NEW_EXTENSIONS = must("Section 12.3: the new extensions MUST be used for the other proposals.")
 
@@ -155,7 +169,7 @@ signed("reinit-extension-twice", rules.EXTENSION_UNIQUE, 4, "it has one extensio
        via.REINITS[:2], SENDER_ONLY, on=base(item=reinit(required())),
        item=reinit(required(), required()))
 signed("reinit-grease", rules.GROUP_GREASE, 115, "it has a GREASE extension", via.REINITS[:2],
-       _SUPPORT, item=reinit(Extension(GREASE, b"")))
+       _LATER, item=reinit(Extension(GREASE, b"")))
 for name, listed in (("with-add", [sent(reinit()), add()]), ("after-psk", [psk(), sent(reinit())]),
                      ("twice", [sent(reinit()), sent(reinit(), EVE)])):
     signed(f"reinit-{name}", rules.REINIT_ALONE, 60, "a ReInit is not the only proposal", _AS_SENT,
@@ -231,6 +245,11 @@ signed("proposal-dangling-reference", rules.REFERENCE, 65,
 valid("proposal-left-out", rules.REFERENCE, (), "a proposal that was sent is left out",
       (via.BY_VALUE,), should("Section 12.4: receivers SHOULD NOT insist on every proposal."),
       on=base(proposals=[sent(add())]), fixed=True, unused=[sent(remove(CAT), CAT)])
+for kind, two in (("adds", (add(), add(GUS))), ("psks", (psk(), psk(b"second")))):
+    valid(f"{kind}-arrive-reversed", rules.REFERENCE, 65,
+          "two proposals of one type arrive in the other order than it lists them", (via.BY_VALUE,),
+          must("Section 12.3 applies them in the order of the commit's list.", "12.3"), fixed=True,
+          on=base(proposals=[sent(two[0]), sent(two[1], EVE)]), reverse=True)
 signed("committer-update", rules.COMMITTER_UPDATE, 53, "a reference names the sender's own Update",
        (via.BY_VALUE,), _LIST, on=_UPDATE, proposals=[sent(update(ANA), ANA)])
 signed("committer-update-by-value", rules.COMMITTER_UPDATE, 53, "there is an Update by value",
@@ -296,8 +315,11 @@ signed("kem-output", rules.EXTERNAL_INIT_KEY, (), "the ExternalInit lacks its la
        proposals=[edited(external_init, alter("kem_output", shorten))])
 signed("old-init-secret", rules.CONFIRMATION_TAG, 84, "the joiner uses the old epoch's init secret",
        _WHOLE, must("", "8.3"), fixed=True, proposals=[_with_old_init_secret])
-signed("two-removes", rules.EXTERNAL_REMOVE_ONCE, 67, "the joiner removes its old leaf and another",
-       _JOINER, _EXTERNAL, on=_RESYNC, proposals=[remove(CAT), remove(BEN)])
+for name, removed in (("two-removes", (CAT, BEN)), ("two-removes-ascending", (CAT, EVE)),
+                      ("two-removes-own-last", (BEN, CAT))):
+    signed(name, rules.EXTERNAL_REMOVE_ONCE, 67, "the joiner removes its old leaf and another",
+           _JOINER, _EXTERNAL, on=_RESYNC, fixed=name != "two-removes",
+           proposals=[remove(who) for who in removed])
 signed("removes-other", rules.EXTERNAL_REMOVE_SELF, 68, "the joiner removes someone else", _JOINER,
        APPLICATION, on=_RESYNC, fixed=True, by=FAY)
 signed("removes-blank", rules.REMOVE_LEAF, 46, "the joiner removes a blank leaf", _JOINER, _SINGLE,
