@@ -10,6 +10,7 @@ from mls_driver.faults.catalogue.situations import AMID
 from mls_driver.faults.fault import Fault
 from mls_driver.faults.session import Setting
 from mls_driver.mls.numbering import Numbering
+from mls_driver.mls.rules import Level
 from mls_driver.mls.suites import ALL_SUITES
 
 HANDSHAKES = ("public", "private")
@@ -29,16 +30,15 @@ def _filters_a_list(fault: Fault) -> bool:
 
 @cache
 def _usual() -> frozenset[str]:
-    """All of a main route's faults, and on any other route the first for each rule.
+    """Every defect on each route where a check is required, and the situations that matter most.
 
-    A route that shares its code with a main one can differ from it only by leaving a check out. One
-    with code of its own gets every defect, and each of its situations for each rule.
+    One defect for each rule would not do, since a second check may hide the loss of the first.
     """
     firsts: dict[object, Fault] = {}
     for fault in FAULTS.values():
         via = fault.via
         check = fault.route, fault.rule, fault.level, fault.kind, _layer(fault), fault.situation
-        if via.main or (via.own_code and not fault.situation):
+        if via.main or (via.at_most.level is Level.MUST and not fault.situation):
             firsts[fault] = fault
         elif via.own_code or not fault.situation or _filters_a_list(fault):
             firsts.setdefault(check, fault)
@@ -47,7 +47,6 @@ def _usual() -> frozenset[str]:
 
 
 def chosen(faults: Iterable[Fault], thorough: bool = False) -> list[Fault]:
-    """Every defect, every pair of a rule and a route, and the situations of the main routes."""
     return [fault for fault in faults if thorough or fault.id in _usual()]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from mls_driver.faults.forger import ROOT, Edit, Edits, Forger
-from mls_driver.mls import tree_math
+from mls_driver.mls import registry, tree_math
 from mls_driver.mls.codec import Field, Struct, read_length
 from mls_driver.mls.leaves import sign_leaf
 from mls_driver.mls.messages import MLSMessage
@@ -14,6 +14,8 @@ from mls_driver.mls.tree import Content, RatchetTree
 
 UNKNOWN = 0xF123  # a code point for private use, which no client knows
 GREASE = 0x3A3A
+# A client that happens to list one GREASE type may take it for supported. None lists them all.
+ALL_GREASE = tuple(Extension(value, b"") for value in sorted(registry.GREASE))
 ODD = Extension(UNKNOWN, b"odd")
 
 

@@ -19,6 +19,7 @@ from mls_driver.faults.recipes import (
 )
 from mls_driver.faults.requests import describe, emitted
 from mls_driver.faults.subject import Inapplicable, Reply, Subject, expect_agreement
+from mls_driver.interface import CallError
 from mls_driver.mls.extensions import ExternalSender
 from mls_driver.mls.messages import unwrap
 from mls_driver.mls.nodes import Extensions, KeyPackage
@@ -110,13 +111,28 @@ class Reinitializing(Resumed):
     tag = "reinit"
 
     resumption: Sequence[Item] = (items.resumption(REINIT, back=1),)
+    new_extensions: Extensions = ()  # that only the ReInit and the new group have
 
     def stage(self, forger: Forger, subject: Subject) -> Offer:
         self._admit_to_old(forger, subject)
-        extensions = self.extensions(forger)
-        package = end_by_reinit(forger, subject, extensions)
+        extensions = (*self.extensions(forger), *self.new_extensions)
+        try:
+            package = end_by_reinit(forger, subject, extensions)
+        except CallError as error:
+            if not self.new_extensions or error.kind != "refused":
+                raise
+            return _refused_early(error, forger, subject)
         self._found(forger, extensions)
         return self._welcome("HandleReInitWelcome", forger, subject, unwrap(package, KeyPackage))
+
+
+def _refused_early(error: CallError, forger: Forger, subject: Subject) -> Offer:
+    """A client need not wait for the Welcome to refuse the extensions that the ReInit names."""
+
+    def deliver() -> Reply:
+        raise error
+
+    return Offer([subject.calls[-1].request.commit], deliver, lambda: start_afresh(forger, subject))
 
 
 @dataclass(frozen=True, eq=False)

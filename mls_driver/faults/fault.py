@@ -68,7 +68,7 @@ class Route:
     checks: tuple[int, ...] = ()  # those that any invalid message breaks here
     at_most: Grade = MUST  # where the RFC asks less of every check on this route
     main: bool = False  # a default job tries all its faults, in all their situations
-    own_code: bool = False  # clients share little of it, so a default job tries all its defects
+    own_code: bool = False  # clients share little of it, so a default job tries its situations
     prefix: str | None = None  # of its faults' ids, if that is not its name
 
     def build(self, changes: Changes) -> Recipe:

@@ -79,7 +79,8 @@ class Recipe(ABC):
     seats: Seats = field(default_factory=dict)
     group_extensions: Callable[[Forger], Extensions] = lambda _: ()
     signer: bool = False  # it also has an external sender
-    optional: bool = False  # its members list a capability of the client's that a leaf may lack
+    # Its members list a capability of the client's that a leaf may lack: any, or this one.
+    optional: bool | Capability = False
     entry: Literal["merged", "unmerged", "external"] = "merged"  # how the client joins it
     history: Sequence["Commit"] = ()  # valid commits that come first
     own_commit: Literal["", "merged", "pending"] = ""  # the last thing that the client did
@@ -103,7 +104,7 @@ class Recipe(ABC):
         """The client's KeyPackage, to which the other people's capabilities are fitted."""
         package = subject.key_package(forger.suite.id)
         if self.optional:
-            forger.optional = _optional_capability(package)
+            forger.optional = _optional_capability(package, self.optional)
         return package
 
     def admit(self, forger: Forger, subject: Subject) -> None:
@@ -125,8 +126,12 @@ class Recipe(ABC):
             subject.commit(path=True)
 
 
-def _optional_capability(package: KeyPackage) -> Capability:
+def _optional_capability(package: KeyPackage, wanted: bool | Capability) -> Capability:
     listed = package.leaf_node.capabilities
+    if isinstance(wanted, Capability):
+        if wanted.value not in getattr(listed, wanted.field):
+            raise Inapplicable(f"the client does not list {wanted.value} in its {wanted.field}")
+        return wanted
     common = {
         "credentials": {CredentialType.BASIC},
         "extensions": DEFAULT_EXTENSIONS,

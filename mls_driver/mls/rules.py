@@ -157,6 +157,7 @@ KEY_DERIVATION = _must("key-derivation", "7.4", "a key pair comes from the suite
 CONFIRMATION_TAG = _must("confirmation-tag", "12.4.2", "a commit's confirmation tag verifies")
 
 # Welcome and GroupInfo
+FIRST_SECRET = _must("first-epoch-secret", "11", "a new group starts from a random epoch secret")
 WELCOME_ENTRY = _must("welcome-entry", "12.4.3.1", "a Welcome has an entry for each new member")
 WELCOME_SUITE = _must("welcome-suite", "12.4.3.1", "a Welcome has the KeyPackage's cipher suite")
 WELCOME_SECRETS = _must("welcome-secrets", "12.4.3.1", "the group secrets decrypt")

@@ -7,8 +7,12 @@ from collections import defaultdict
 
 from mls_driver.mls import rules
 from mls_driver.mls.environment import Environment
-from mls_driver.mls.messages import PreSharedKey, Proposal
+from mls_driver.mls.extensions import extension_content
+from mls_driver.mls.key_schedule import EpochSecrets, joiner_secret
+from mls_driver.mls.messages import GroupInfo, PreSharedKey, Proposal
 from mls_driver.mls.nodes import KeyPackage, LeafNode
+from mls_driver.mls.registry import ExtensionType
+from mls_driver.mls.suites import CipherSuite
 
 # Seconds by which a server's clock may differ from ours. Local time, taken for UTC, is further off.
 CLOCK_SKEW = 1800
@@ -69,6 +73,18 @@ class Freshness:
         if predictable:
             self._predictable.add(client)
         return predictable
+
+
+def is_derived_from_zeros(suite: CipherSuite, info: GroupInfo) -> bool:
+    """Whether a new group's secrets follow from zeros, at any stage of the key schedule."""
+    zeros, context = bytes(suite.hash_size), info.group_context
+    joiners = (zeros, joiner_secret(suite, zeros, zeros, context))
+    guesses = [EpochSecrets.from_joiner(suite, joiner, zeros, context) for joiner in joiners]
+    guesses.append(EpochSecrets(suite, zeros))
+    if info.confirmation_tag:
+        return any(guess.confirmation_tag(context) == info.confirmation_tag for guess in guesses)
+    content = extension_content(info.extensions, ExtensionType.EXTERNAL_PUB)
+    return bool(content) and any(g.external_key.public == content.external_pub for g in guesses)
 
 
 def _is_counter(guards: list[bytes]) -> bool:

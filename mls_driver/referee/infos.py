@@ -10,6 +10,7 @@ from mls_driver.mls.hpke import TAG_SIZE
 from mls_driver.mls.leaves import check_encryption_key, key_package_ref
 from mls_driver.mls.messages import GroupInfo, GroupSecrets, Welcome, unwrap
 from mls_driver.mls.nodes import LeafNode
+from mls_driver.mls.policy import Violation
 from mls_driver.mls.registry import ExtensionType, ResumptionPSKUsage
 from mls_driver.mls.resumption import PSK_RULES, check_resumption_psk, resumption_id
 from mls_driver.mls.state import PublicState, check_signer, encoded_tree
@@ -17,6 +18,7 @@ from mls_driver.mls.suites import CipherSuite
 from mls_driver.mls.tree import RatchetTree, decode_nodes
 from mls_driver.mls.treekem import check_derivation
 from mls_driver.referee import effects
+from mls_driver.referee.freshness import is_derived_from_zeros
 from mls_driver.referee.intents import extension_set
 from mls_driver.referee.knowledge import (
     Conclusive,
@@ -28,6 +30,7 @@ from mls_driver.referee.knowledge import (
     ignoring,
 )
 from mls_driver.referee.packets import check_identity, lifetime_features
+from mls_driver.verdict.evidence import BrokenRule
 
 
 class TreeBeside(NamedTuple):
@@ -94,6 +97,7 @@ def follow_group_info(known: Knowledge, sent: Sent, data: bytes, tree: TreeBesid
     known.infos[data] = sent
     with known.checking_packet(sent.sender, "GroupInfo", epoch.features):
         info = unwrap(data, GroupInfo)
+        _check_first_secret(known, sent, info)
         _check_info(known, sent.sender, epoch, info, tree)
         _check_external_pub(known, epoch, info)
         sent.verified = known.checking and epoch.state is not None
@@ -105,6 +109,16 @@ def follow_group_info(known: Knowledge, sent: Sent, data: bytes, tree: TreeBesid
         known.own_features(sent.sender).update(epoch.features)
     if epoch.commit and epoch.commit.effects is None:
         effects.settle(known, epoch.commit)
+
+
+def _check_first_secret(known: Knowledge, sent: Sent, info: GroupInfo) -> None:
+    """No receiver can tell, so the run goes on, and this hides no other defect."""
+    suite = sent.epoch.suite
+    if known.checking and suite and sent.epoch.number == 0 and is_derived_from_zeros(suite, info):
+        violation = Violation(rules.FIRST_SECRET, "epoch_secret", "random", "derived from zeros")
+        known.found.append(
+            BrokenRule(actor=sent.sender, packet="GroupInfo", violation=violation, blocking=False)
+        )
 
 
 def _check_external_pub(known: Knowledge, epoch: ObservedEpoch, info: GroupInfo) -> None:

@@ -7,12 +7,10 @@ import pytest
 
 from mls_driver.builtin.service import Service
 from mls_driver.faults.catalogue import FAULTS
-from mls_driver.faults.catalogue.leaves import certified
-from mls_driver.faults.forger import BEN, FAY, PUBLIC, Forger
 from mls_driver.faults.trial import Bench, Setting
 from mls_driver.mls import joining, rules
 from mls_driver.mls.environment import Environment
-from mls_driver.mls.leaves import FOREVER, check_certificate, new_key_package
+from mls_driver.mls.leaves import new_key_package
 from mls_driver.mls.messages import Add, ReInit, Remove
 from mls_driver.mls.policy import CLIENT, Policy, Violation
 from mls_driver.mls.registry import MLS10
@@ -30,6 +28,7 @@ REFEREES = {
     "plaintext",
     "external-public",
     "external-sender-type",
+    "first-epoch-secret",
     "group-info-state",
     "init-key-unique",
     "key-derivation",
@@ -51,7 +50,7 @@ HERE = {"after-reinit", "generation-window", "past-epoch", "removed-member"}
 def test_every_rule_is_accounted_for():
     broken = {fault.rule.id for fault in FAULTS.values() if fault.kind != "valid"}
     # Only a valid message can show that something is ignored.
-    others = REFEREES | NOTED.keys() | HERE | {"x509-key", "unknown-ignored"}
+    others = REFEREES | NOTED.keys() | HERE | {"unknown-ignored"}
     assert rules.RULES.keys() - broken == others
 
 
@@ -106,13 +105,3 @@ def test_a_message_from_long_ago_is_refused(pair, monkeypatch):
     ana, ben = pair
     _, message = ben.protect(b"text")
     assert refused(ana.commit().merged.commit().merged.unprotect, message) == "past-epoch"
-
-
-def test_a_certificate_holds_the_key_of_its_leaf():
-    forger = Forger(SUITE, b"", b"", FOREVER, PUBLIC)
-    fays, bens = (
-        forger.person(who).key_package.leaf_node.replace(credential=certified(forger))
-        for who in (FAY, BEN)
-    )
-    check_certificate(fays, "leaf", CLIENT)
-    assert refused(check_certificate, bens, "leaf", CLIENT) == "x509-key"

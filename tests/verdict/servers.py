@@ -13,6 +13,8 @@ from mls_driver.builtin.service import Service
 from mls_driver.interface import CallError, pb
 from mls_driver.mls import rules
 from mls_driver.mls.environment import NO_HOOKS, Environment, Hooks
+from mls_driver.mls.epoch import Epoch
+from mls_driver.mls.key_schedule import EpochSecrets, joiner_secret
 from mls_driver.mls.messages import (
     PreSharedKey,
     PrivateMessage,
@@ -128,6 +130,20 @@ def merging_at_once(service, rpc, request):
 def same_key_package(service, rpc, request):
     if rpc == "CreateKeyPackage":
         return service.memory.setdefault(request.identity, service.usual(rpc, request))
+
+
+def starting_from_zeros(service, rpc, request):
+    """It runs the key schedule for epoch 0, as drafts of the RFC did, but on no random input."""
+    if rpc == "CreateGroup":
+        reply = service.usual(rpc, request)
+        member = service.member(reply)
+        state, suite = member.group.state, member.group.suite
+        zeros = bytes(suite.hash_size)
+        joiner = joiner_secret(suite, zeros, zeros, state.context)
+        secrets = EpochSecrets.from_joiner(suite, joiner, zeros, state.context)
+        state = replace(state, confirmation_tag=secrets.confirmation_tag(state.context))
+        member.group = replace(member.group, epoch=Epoch(state, secrets))
+        return reply
 
 
 def forgetting_after_a_refusal(service, rpc, request):
@@ -361,6 +377,9 @@ BROKEN = {
     "takes-replays": Change("messages/replay", ("fail", "key-reuse"), replaying),
     "one-key-package": Change(
         "proposals/remove_and_add_again", ("fail", "init-key-unique"), same_key_package
+    ),
+    "starts-from-zeros": Change(
+        "external/chain_of_joins", ("fail", "first-epoch-secret"), starting_from_zeros
     ),
     "expired-leaves": Change(
         "basic/hello", ("fail", "lifetime-sent"), hooks=living(9 * DAY, -2 * DAY)

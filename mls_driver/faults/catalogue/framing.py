@@ -123,6 +123,9 @@ signed("group-id", rules.GROUP_ID, 8, "it names another group", _EVERY, _NO_GROU
        fixed=True, content=put("group_id", b"other"))
 signed("epoch", rules.EPOCH, 9, "it names the next epoch", _HANDSHAKES, _EPOCH,
        but={via.PROPOSALS: _PROPOSAL_EPOCH}, content=alter("epoch", lambda epoch: epoch + 1))
+signed("names-next-epoch", rules.EPOCH, 9, "it names the next epoch, and has this one's keys",
+       (via.MESSAGE,), may("Only a handshake message has a step that compares the epoch."),
+       fixed=True, content=alter("epoch", lambda epoch: epoch + 1))
 signed("earlier-epoch", rules.EPOCH, 9, "it names the epoch before", _HANDSHAKES, _EPOCH,
        but={via.PROPOSALS: _PROPOSAL_EPOCH}, fixed=True,
        content=alter("epoch", lambda epoch: epoch - 1))

@@ -6,6 +6,7 @@ from mls_driver.faults import edits as edit
 from mls_driver.faults.catalogue import routes as via
 from mls_driver.faults.catalogue.situations import SIBLING_SEATS, SPARSE_SEATS
 from mls_driver.faults.edits import (
+    ALL_GREASE,
     GREASE,
     ODD,
     alter,
@@ -198,8 +199,8 @@ valid("extensions-descending", rules.SYNTAX, (), "the group's extensions are in 
       (*via.WELCOMES, via.GROUP_INFO), must("The RFC sets no order for extensions.", "13.4"),
       on=base(group_extensions=two_extensions), fixed=True,
       group_extensions=lambda forger: two_extensions(forger)[::-1])
-signed("grease-extension", rules.GROUP_GREASE, 115, "the group has a GREASE extension", via.INFOS,
-       _SUPPORT, fixed=True, next_context=append("extensions", Extension(GREASE, b"")))
+signed("grease-extension", rules.GROUP_GREASE, 115, "the group has GREASE extensions", via.INFOS,
+       _SUPPORT, fixed=True, next_context=append("extensions", *ALL_GREASE))
 for name, rule, check, text, extension, grade in (
     ("unsupported-extension", rules.GROUP_EXTENSION, 97, "has", ODD, _SUPPORT),
     ("required-of-joiner", rules.LEAF_REQUIRED, 24, "requires", _REQUIRING_ODD, _REQUIRED),
@@ -207,6 +208,9 @@ for name, rule, check, text, extension, grade in (
     for group, twin in ((via.WELCOMES, _ONLY_MEMBERS_LIST), ((via.GROUP_INFO,), _ALL_LIST)):
         signed(name, rule, check, f"the group {text} an extension that only the joiner lacks",
                group, grade, on=twin, fixed=True, next_context=append("extensions", extension))
+    signed(f"agreed-{name}", rule, check,
+           f"the group {text} an extension that only the joiner lacks, as the ReInit said",
+           (via.REINIT,), grade, on=_ONLY_MEMBERS_LIST, fixed=True, new_extensions=(extension,))
     signed(name.replace("joiner", "creator"), rule, check,
            f"the group {text} an extension that only its creator lacks",
            (via.BRANCH_CREATOR, via.REINIT_CREATOR), _OF_CREATOR, on=_OTHERS_LIST,
@@ -346,6 +350,9 @@ signed("reinit-psk", rules.BRANCH_PSK, 107, "a reinit PSK is from a group that h
        _STEPS._replace(section="12.4.3.1"), fixed=True, resumption=[resumption(REINIT, back=1)])
 signed("suite", rules.BRANCH_SUITE, 110, "the group has another cipher suite", only, _STEPS,
        fixed=True, other_suite=True)
+signed("old-context-suite", rules.INFO_SUITE, 93, "the GroupContext has the old group's suite, and "
+       "the KeyPackage another", only, _STEPS, fixed=True, other_suite=True,
+       next_context=put("cipher_suite", lambda forger: forger.epochs[0].state.context.cipher_suite))
 signed("group-id", rules.GROUP_ID_NEW, 92, "the group has the ID of its parent", only, APPLICATION,
        fixed=True, group_name=b"group")
 signed("stranger", rules.BRANCH_MEMBERS, 111, "a member is from outside the old group", only,

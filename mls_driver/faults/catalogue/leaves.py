@@ -25,7 +25,7 @@ from mls_driver.faults.edits import (
     unusable,
 )
 from mls_driver.faults.fault import APPLICATION, SENDER_ONLY, Topic, base, may, must, should
-from mls_driver.faults.forger import BEN, CAT, CLIENT, FAY, HAL, Edit, Forger, identity
+from mls_driver.faults.forger import BEN, CAT, CLIENT, FAY, HAL, Capability, Edit, Forger, identity
 from mls_driver.mls import rules
 from mls_driver.mls.extensions import make_extension
 from mls_driver.mls.leaves import FOREVER, basic
@@ -170,6 +170,12 @@ signed("leaf-x509", rules.LEAF_CREDENTIALS, 25,
 signed("leaf-grease-credential", rules.LEAF_CREDENTIALS, (25, 115),
        "the leaf has a GREASE credential type", (via.ADD, *via.RESUMED_ADDS, *via.TREE_LEAVES),
        fixed=True, leaf_node=_credential(GREASE, Credential(GREASE, identity(HAL))))
+_ALL_LIST_X509 = base(optional=Capability("credentials", CredentialType.X509))
+signed("leaf-x509-other-key", rules.X509_KEY, 7, "the leaf's certificate holds another key",
+       (via.ADD, via.KEY_PACKAGE, via.PROPOSER, via.JOINER_LEAF),
+       may("The application's authentication service checks a certificate (section 5.3.1)."),
+       on=_ALL_LIST_X509, fixed=True, suites=classical, signature_key=signing_as(HAL),
+       leaf_node=put("credential", certified))
 
 # Sources
 signed("leaf-source", rules.LEAF_SOURCE, 33, "the leaf has a source that does not fit there",
@@ -244,7 +250,7 @@ valid("leaf-unknown-version", rules.UNKNOWN_IGNORED, 112, "the leaf also lists a
       _EACH_PLACE, _IGNORE, fixed=True, leaf_node=append("capabilities.versions", 2))
 valid("leaf-application-id", rules.LEAF_EXTENSIONS, 28,
       "the leaf carries application_id, which as a default type it does not list", _EACH_PLACE,
-      may("Section 7.2 forbids listing it, and 7.3 checks that each type is listed.", "7.2"),
+      must("Section 7.2 forbids listing it, so this is the one way to follow 5.3.3.", "7.2"),
       fixed=True,
       leaf_node=append("extensions", make_extension(ExtensionType.APPLICATION_ID, b"id")))
 valid("leaf-lists-defaults", rules.LEAF_DEFAULTS, 29,

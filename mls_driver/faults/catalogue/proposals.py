@@ -2,6 +2,7 @@
 
 from mls_driver.faults.catalogue import routes as via
 from mls_driver.faults.edits import (
+    ALL_GREASE,
     GREASE,
     UNKNOWN,
     alter,
@@ -67,10 +68,15 @@ _SINGLE = must("Section 12.1 calls the proposal invalid, and by 12.2 its commit 
 _NONCE = _SINGLE._replace(section="12.1.4")
 _SUPPORT = must("Sections 13.4 and 13.5: every member MUST support it, or the message is rejected.")
 _LATER = may("A client may leave this check until it gets the new group's Welcome.")
+_IMPLIED = may("The RFC implies that every reference resolves, but has no such step.")
 _EXTERNAL = must("Section 12.2 lists all that an external commit may hold.")
 _NEW_EXTENSIONS = must("Section 12.3: the new extensions MUST be used for the other proposals.")
 
 _IF_COMMITTED = {(via.TO_COMMIT,): should("Section 12.4: a committer SHOULD include them all.")}
+# An Add that only the rest of the commit makes valid
+_IF_KEPT = _IF_COMMITTED | {
+    (via.BY_REFERENCE,): should("Section 10.1 has an Add checked on receipt, when it is invalid.")
+}
 
 _CURRENT_PSK = resumption(ResumptionPSKUsage.APPLICATION)
 _REMOVE, _ADD = base(proposals=[remove(CAT)]), base(proposals=[add()])
@@ -157,6 +163,7 @@ signed("psk-usage-branch", rules.PSK_BRANCH, (48, 52), "a PSK has the usage bran
        _SINGLE, on=_RESUMPTION, proposals=[resumption(BRANCH)])
 signed("psk-twice", rules.PSK_TWICE, 58, "one PreSharedKeyID occurs twice",
        (via.BY_VALUE, via.BY_JOINER), _LIST, on=base(proposals=[psk(), psk(b"second")]),
+       but={(via.BY_JOINER,): may("Section 12.2 has this rule only for a member's commit.")},
        proposals=[psk(), psk()])
 signed("psk-from-two", rules.PSK_TWICE, 58, "two members propose one PreSharedKeyID", _AS_SENT,
        _LIST, on=base(proposals=[sent(psk()), sent(psk(b"second"), EVE)]),
@@ -188,7 +195,7 @@ for kind, types, what in (("extension", (UNKNOWN,), "an extension type that no m
            proposals=[extensions(required(**{f"{kind}_types": types}))])
 valid("required-defaults", rules.NEW_REQUIRED, 51, "the group is to require default types",
       (via.BY_VALUE,),
-      may("Section 11.1 takes them as supported, and 7.3 wants each listed.", "11.1"),
+      must("Section 11.1 takes them as supported, and 7.2 forbids a leaf to list them.", "11.1"),
       on=WITH_REQUIRED, fixed=True,
       proposals=[extensions(required(extension_types=(ExtensionType.RATCHET_TREE,),
                                      proposal_types=(ProposalType.ADD,)))])
@@ -217,13 +224,13 @@ valid("required-lifted", rules.LEAF_REQUIRED, 64,
       "an added leaf lacks a requirement that is lifted",
       via.FROM_MEMBERS, _NEW_EXTENSIONS._replace(section="12.3"), fixed=True,
       on=base(optional=True, group_extensions=requiring_optional, proposals=[extensions(), add()]),
-      but=_IF_COMMITTED, proposals=[extensions(), add(leaf_node=unlisting)])
+      but=_IF_KEPT, proposals=[extensions(), add(leaf_node=unlisting)])
 signed("extensions-unsupported", rules.GROUP_EXTENSION, 115, "no member supports a new extension",
        (*via.FROM_MEMBERS, via.ASKED), _SUPPORT, on=_NO_EXTENSIONS, fixed=True,
        proposals=[extensions(Extension(UNKNOWN, b""))])
 _SETTING = (*via.FROM_MEMBERS, via.ASKED, via.ASKED_TO_PROPOSE, via.ASKED_AS_SIGNER)
-signed("extensions-grease", rules.GROUP_GREASE, 115, "a new group extension is GREASE", _SETTING,
-       _SUPPORT, on=_NO_EXTENSIONS, fixed=True, proposals=[extensions(Extension(GREASE, b""))])
+signed("extensions-grease", rules.GROUP_GREASE, 115, "the new group extensions are GREASE",
+       _SETTING, _SUPPORT, on=_NO_EXTENSIONS, fixed=True, proposals=[extensions(*ALL_GREASE)])
 signed("extensions-type-twice", rules.EXTENSION_UNIQUE, 4, "one group extension is set twice",
        _SETTING, SENDER_ONLY, on=WITH_REQUIRED, fixed=True,
        proposals=[extensions(required(), required())])
@@ -239,9 +246,10 @@ encoding("proposal-unknown-type", rules.PROPOSAL_TYPE, (62, 115),
          "a proposal has a type that no member supports", via.FROM_MEMBERS,
          _LIST._replace(section="12.2"), on=_ADD, fixed=True, proposals=[unknown_type])
 signed("proposal-dangling-reference", rules.REFERENCE, 65,
-       "a reference names no proposal, and none is applied for it", (via.BY_VALUE,),
-       may("The RFC implies that every reference resolves, but has no such step."),
+       "a reference names no proposal, and none is applied for it", (via.BY_VALUE,), _IMPLIED,
        on=base(proposals=[sent(add())]), fixed=True, content=at("commit", _with_dangling_reference))
+signed("dangling-reference", rules.REFERENCE, 65, "a further reference names no proposal",
+       (via.REINIT_COMMIT,), _IMPLIED, content=at("commit", _with_dangling_reference))
 valid("proposal-left-out", rules.REFERENCE, (), "a proposal that was sent is left out",
       (via.BY_VALUE,), should("Section 12.4: receivers SHOULD NOT insist on every proposal."),
       on=base(proposals=[sent(add())]), fixed=True, unused=[sent(remove(CAT), CAT)])
@@ -297,7 +305,7 @@ for name, step in (("add-removed-member", 1), ("remove-and-add-member", -1)):
     valid(name, rules.ADD_MEMBER, 57, "a member is removed and added again", via.FROM_MEMBERS,
           must("Section 12.2 allows an Add of a member that the same list removes."), fixed=True,
           on=base(proposals=[add(), remove(CAT)][::step]),
-          but=_IF_COMMITTED, proposals=[add(CAT), remove(CAT)][::step])
+          but=_IF_KEPT, proposals=[add(CAT), remove(CAT)][::step])
 signed("member-external-init", rules.MEMBER_EXTERNAL_INIT, 61, "a member has an ExternalInit",
        via.FROM_MEMBERS, _LIST, on=_ADD, proposals=[external_init])
 
@@ -316,8 +324,8 @@ signed("kem-output", rules.EXTERNAL_INIT_KEY, (), "the ExternalInit lacks its la
 signed("old-init-secret", rules.CONFIRMATION_TAG, 84, "the joiner uses the old epoch's init secret",
        _WHOLE, must("", "8.3"), fixed=True, proposals=[_with_old_init_secret])
 for name, removed in (("two-removes", (CAT, BEN)), ("two-removes-ascending", (CAT, EVE)),
-                      ("two-removes-own-last", (BEN, CAT))):
-    signed(name, rules.EXTERNAL_REMOVE_ONCE, 67, "the joiner removes its old leaf and another",
+                      ("two-removes-own-last", (BEN, CAT)), ("own-remove-twice", (CAT, CAT))):
+    signed(name, rules.EXTERNAL_REMOVE_ONCE, 67, "the joiner's own Remove is not the only one",
            _JOINER, _EXTERNAL, on=_RESYNC, fixed=name != "two-removes",
            proposals=[remove(who) for who in removed])
 signed("removes-other", rules.EXTERNAL_REMOVE_SELF, 68, "the joiner removes someone else", _JOINER,
