@@ -66,22 +66,18 @@ class _Failure:
     part: Record
     cause: str
 
-    def step_in(self, outcome: Performed, world: World) -> int | None:
+    def step_in(self, outcome: Performed) -> int | None:
         for other in parts(outcome.result):
-            step: int | None = other.get("step")
-            if step is None or other["verdict"] != self.part["verdict"]:
-                continue
-            # In a shorter run the referee holds more keys, and may see who broke what.
-            undecided = self.part["verdict"] == "fail" and not self.part.get("blame")
-            if undecided and other.get("blame") and world.move_at(step) == len(world.moves) - 1:
-                self.part, self.cause = other, cause(outcome.run, other)
-            if cause(outcome.run, other) == self.cause:
-                return step
+            if other["verdict"] == self.part["verdict"] and cause(outcome.run, other) == self.cause:
+                return other.get("step")
         return None
 
     def is_settled_in(self, outcome: Performed) -> bool:
-        """Whether it has the same refusal, to which the reruns have given another rule."""
-        return bool(self.part.get("said")) and outcome.result.get("said") == self.part["said"]
+        """Whether it has the same refusal, to which the reruns have given a rule or a choice."""
+        said, result = self.part.get("said"), outcome.result
+        # A server's words for one defect can change, as a JVM's do once the code is hot.
+        by_choice = "choice" in result and result.get("rpc") == self.part.get("rpc")
+        return bool(said) and (result.get("said") == said or by_choice)
 
 
 class Player:
@@ -226,11 +222,17 @@ class _Progress(Generic[T]):
     def _isolate(self, name: str, world: World, run: Record, part: Record) -> T | None:
         """A short run that ends as `part` did, with its blame settled."""
         wanted = _Failure(part, cause(run, part))
+        # In a shorter run the referee holds more keys, and may see who broke what.
+        ways_to_fail = [wanted, *self._settled(name, world, wanted)]
+
+        def step_in(outcome: T) -> int | None:
+            steps = (failure.step_in(outcome) for failure in ways_to_fail)
+            return next((step for step in steps if step is not None), None)
 
         def failing_step(candidate: World, choices: Choices = self.walk.choices) -> int | None:
             outcome = self._try(name, candidate.steps, choices)
             outcome.steps.discard()
-            return wanted.step_in(outcome, candidate)
+            return step_in(outcome)
 
         subsets = [Choices(), *(Choices({choice}) for choice in sorted(self.walk.choices))]
         if part["verdict"] in FAILING and self.player.is_new(self.client, wanted.cause):
@@ -243,7 +245,7 @@ class _Progress(Generic[T]):
         for candidate, choices in [*candidates, (world, self.walk.choices)]:
             outcome = self._try(name, candidate.steps, choices, reruns=True)
             self.spent += 2 * len(candidate.steps)
-            if wanted.step_in(outcome, candidate) is not None or wanted.is_settled_in(outcome):
+            if step_in(outcome) is not None or wanted.is_settled_in(outcome):
                 if named := outcome.result.get("choice"):
                     choices = Choices({named})
                 if named or (len(choices) == 1 and candidate is not world):
@@ -252,6 +254,18 @@ class _Progress(Generic[T]):
                 return outcome
             outcome.steps.discard()
         return None
+
+    def _settled(self, name: str, world: World, failure: _Failure) -> list[_Failure]:
+        """What the reruns make of a failure that blames nobody yet."""
+        if failure.part["verdict"] != "fail" or failure.part.get("blame"):
+            return []
+        outcome = self._try(name, world.steps, self.walk.choices, reruns=True)
+        outcome.steps.discard()
+        result = outcome.result
+        is_same = result["verdict"] == "fail" and result.get("step") == failure.part["step"]
+        if not (is_same and result.get("incomplete")):
+            return []
+        return [_Failure(result, cause(outcome.run, result))]
 
     def _for_this_client(self, moves: list[Move]) -> list[Move]:
         """Puts what the client lists beyond its partner where the moves ask for that.

@@ -4,6 +4,7 @@ from typing import Any, cast
 
 from mls_driver.faults.fault import Fault
 from mls_driver.faults.trial import Setting, TrialResult
+from mls_driver.mls.rules import RULES
 from mls_driver.transcript.records import FaultRecord
 
 
@@ -27,9 +28,11 @@ def describe(fault: Fault) -> dict[str, Any]:
 
 def record(fault: Fault, label: str, setting: Setting, result: TrialResult) -> FaultRecord:
     """The record of one trial. If its control failed, `defect` and `rule` say what that broke."""
+    charged_elsewhere = result.rule != fault.rule.id and result.rule in RULES
     found = {
         "defect": result.defect,
         "rule": result.rule,
+        "section": RULES[result.rule].section if charged_elsewhere else "",
         "message": result.message,
         "rpc": result.rpc,
         "said": result.said,

@@ -4,6 +4,7 @@ import json
 import shlex
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import count
 from random import Random
 
 import pytest
@@ -211,3 +212,39 @@ def test_a_client_that_fails_everywhere_is_given_up_on_and_what_is_left_is_named
     outcomes = list(job.play(walk))
     (skipped,) = (part for part in parts(outcomes[-1].result) if part["verdict"] == "skip")
     assert "steps were not tried" in skipped["message"]
+
+
+def test_a_defect_in_every_packet_does_not_stand_in_for_a_refusal_that_needs_reruns():
+    def keeps_one_update(rpc, request, before, after):
+        own = [p for p in before.proposals.values() if p.sender.leaf_index == before.leaf_index]
+        return rpc == "HandleCommit" and len(own) > 1
+
+    job = Job(Refusing(keeps_one_update, Hooks(reuse_guard=lambda _: bytes(4))))
+    walk = replace(named("waiting-2b"), handshake="private")
+    found = {(p["rule"], p["blame"]) for outcome in job.play(walk) for p in parts(outcome.result)}
+    assert found == {("reuse-guard", "bad"), ("valid-refused", "bad")}
+
+
+def test_a_refused_choice_is_named_though_the_words_of_the_refusal_vary():
+    class Fickle(Refusing):
+        words = count()
+
+        @contextmanager
+        def session(self, seed):
+            with super().session(seed) as call:
+
+                def rewording(rpc, request):
+                    try:
+                        return call(rpc, request)
+                    except CallError:
+                        words = "no " + "x" * (next(self.words) + 2)
+                        raise CallError("refused", "INTERNAL", words) from None
+
+                yield rewording
+
+    def sees_a_long_padding(rpc, request, before, after):
+        return rpc == "Unprotect" and len(request.ciphertext) > 16000
+
+    walk = replace(named("messages-1a"), choices=frozenset({"long-padding"}))
+    failed = [o.result for o in Job(Fickle(sees_a_long_padding)).play(walk)]
+    assert [r.get("choice") for r in failed if r["verdict"] == "fail"] == ["long-padding"]

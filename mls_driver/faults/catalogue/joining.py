@@ -26,7 +26,7 @@ from mls_driver.faults.edits import (
     signing_as,
     starting,
 )
-from mls_driver.faults.fault import APPLICATION, SENDER_ONLY, Topic, base, may, must
+from mls_driver.faults.fault import APPLICATION, SENDER_ONLY, Topic, base, may, must, should
 from mls_driver.faults.forger import (
     ANA,
     BEN,
@@ -60,6 +60,7 @@ _SUPPORT = must("Section 13.4: a joiner MUST verify that it supports every group
 _REQUIRED = must("Section 7.3: each leaf MUST list the required capabilities.")
 _LAST_NODE = must("Section 12.4.3.3: the receiver MUST check that the last node is not blank.")
 _VERSION = must("Sections 10.1 and 11.1: a member's KeyPackage has the group's version.", "11.1")
+_AT_THE_ROOT = should("Section 12.4.3.1 has its MUST in the step for the nodes above that one.")
 _CREATOR = may("The RFC has those who get the Welcome check this, and not its sender.")
 
 
@@ -147,7 +148,10 @@ signed("own-leaf-replaced", rules.WELCOME_OWN_LEAF, 94,
        "the joiner's leaf has someone else's signature key", via.WELCOMES,
        applied_tree=edit.leaf(CLIENT, signature_key=signing_as(FAY)))
 signed("path-secret", rules.WELCOME_PATH_KEYS, 95, "the path secret has one bit flipped",
-       via.WELCOMES, _STEPS, on=_WITH_PATH, group_secrets=alter("path_secret", flip))
+       via.WELCOMES, _AT_THE_ROOT, on=_WITH_PATH, group_secrets=alter("path_secret", flip))
+signed("path-secret-below-root", rules.WELCOME_PATH_KEYS, 95,
+       "the path secret of a node below the root has one bit flipped", via.WELCOMES, _STEPS,
+       on=base(seats=SIBLING_SEATS), fixed=True, group_secrets=alter("path_secret", flip))
 signed("path-key-above", rules.WELCOME_PATH_KEYS, 95,
        "a key above the node of the path secret does not derive from it", via.WELCOMES, _STEPS,
        on=base(seats=SIBLING_SEATS), fixed=True,
