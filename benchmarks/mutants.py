@@ -27,7 +27,7 @@ from mls_driver.faults import choice
 from mls_driver.faults.catalogue import FAULTS
 from mls_driver.faults.export import receiver
 from mls_driver.faults.fault import Fault
-from mls_driver.faults.trial import Bench, Setting, TrialResult
+from mls_driver.faults.trial import Bench, Setting
 from mls_driver.interface import CallError
 from mls_driver.mls import rules
 from mls_driver.mls.environment import Environment, Hooks
@@ -47,9 +47,8 @@ _OWN_COMMIT = "(ExternalJoin|CreateBranch|ReInitWelcome)"
 _REINIT = "(Handle)?ReInitCommit"
 # Why no fault breaks a rule on a path. The first pattern that matches "RULE PATH" has the reason.
 UNBREAKABLE = {
-    r"(after-reinit|removed-member|commit-first) .*": "it turns on the client's own state and not "
-    "on a message, so it is for the scripts",
-    r"x509-key .*": "a valid twin needs a client that trusts our certificate",
+    r"after-reinit .*": "the interface gives no id to the state after a ReInit commit",
+    r"removed-member ReInitWelcome": "a removed member gets no id with which to make that call",
     r"key-derivation .*": "it only names the cause of a key that another check has refused",
     r"(length-minimal|length-prefix|syntax|trailing-bytes|optional-presence|proposal-type) .*": (
         "the one parser has no switch, and other paths break the rule"
@@ -89,8 +88,33 @@ UNBREAKABLE = {
     rf"\S+ {_OWN_COMMIT}": "the client chooses that part of its commit itself, or has checked it "
     "earlier in the same call",
 }
+# Why no message breaks a rule without the second rule, which then refuses it. Each pattern is for
+# "RULE PATH: SECOND RULE".
+ENTAILED = {
+    r"(\S+) \S+: \1": "the client checks it again in the same call",
+    r"add-twice \S+: signature-key-unique": "the client knows a member by its signature key",
+    r"external-content \S+: external-init-once": "such a commit is taken for an external one",
+    r"external-path \S+: path-required": "an ExternalInit requires a path",
+    r"group-grease \S+: group-extension": "the client lists no GREASE type",
+    r"group-info-suite \S+: reinit-match": "the KeyPackage has the ReInit's suite",
+    r"key-valid \S+: \w+-signature": "a malformed key verifies no signature",
+    r"leaf-credentials \S+: (branch|reinit)-members": "the old group checked the same credentials",
+    r"leaf-own-credential \S+: leaf-credentials": "the leaf is one of those that must support it",
+    r"leaf-source \S+/path: path-parent-hash": "a leaf of another source has no parent hash",
+    r"path-leaf-key HandleReInitCommit/path: path-key-fresh": "the old key is in the tree",
+    r"removed-member Handle\w+: ": "a removed member reports no epoch, whatever it is given",
+}
 # The patterns are broad. If more mutants than this come to match them, a fault has been lost.
-MOST_UNBREAKABLE = 323
+MOST_UNBREAKABLE = 311
+
+FATES = {
+    "caught": "fail the job",
+    "strict": "fail it under --strict, as the RFC asks less than MUST on that path",
+    "unchanged": "are the same client: the parser has no switch, or a key or a secret is missing",
+    "entailed": "refuse the same messages by a second rule, for a listed reason",
+    "unbreakable": "get no message that breaks the rule on that path, for a listed reason",
+    "missed": "are missed",
+}
 
 
 class Mutant(NamedTuple):
@@ -129,12 +153,14 @@ def _rules_named(code: CodeType) -> list[str]:
 class _Skipping(Policy):
     """The client's policy, but for one rule on one path."""
 
-    def __init__(self, mutant: Mutant | None) -> None:
+    def __init__(self, client: "Watched") -> None:
         super().__init__(CLIENT.refused)
-        self.mutant, self.rpc = mutant, ""
+        self.client, self.rpc = client, ""
 
     def broken(self, rule: Rule, *about: Any, **named: Any) -> None:  # type: ignore[override]
-        if self.mutant != (rule.id, _path(self.rpc, _running(sys._getframe()))):
+        if self.client.mutant == (rule.id, _path(self.rpc, _running(sys._getframe()))):
+            self.client.has_skipped = True
+        else:
             super().broken(rule, *about, **named)
 
 
@@ -144,12 +170,13 @@ class Watched(Embedded):
     def __init__(self, hooks: Hooks, mutant: Mutant | None = None) -> None:
         super().__init__("mutant", hooks)
         self.mutant = mutant
+        self.has_skipped = False
         self.broken: list[Mutant] = []
         self.checked: set[Mutant] | None = None  # filled if it is a set, which is slow
 
     @contextmanager
     def session(self, seed: bytes) -> Iterator[Call]:
-        policy = _Skipping(self.mutant)
+        policy = _Skipping(self)
         env = Environment(Random(seed).randbytes, lambda: int(time.time()), policy, self.hooks)
         service = Service(env)
 
@@ -201,16 +228,29 @@ def survey(trials: Sequence[Trial]) -> tuple[dict[Mutant, list[Trial]], set[Muta
     return breaking, checked
 
 
-def try_mutant(mutant: Mutant, trials: Sequence[Trial]) -> tuple[str, TrialResult]:
-    """`caught` if a trial fails, `strict` if one would under --strict, and otherwise `masked`."""
-    found = None
+def try_mutant(mutant: Mutant, trials: Sequence[Trial]) -> tuple[str, str]:
+    """Its fate, which is a key of `FATES`, and a note."""
+    results = []
     for fault, setting in trials:
-        result = Bench(Watched(receiver(fault.recipe).hooks, mutant), 1).run(fault, setting)
+        client = Watched(receiver(fault.recipe).hooks, mutant)
+        result = Bench(client, 1).run(fault, setting)
         if result.verdict == "fail":
-            return "caught", result
-        if result.outcome != fault.expected:
-            found = "strict", result
-    return found or ("masked", result)
+            return "caught", fault.id
+        results.append((fault, result, client.has_skipped))
+    if differing := [fault for fault, result, _ in results if result.outcome != fault.expected]:
+        return "strict", differing[0].id
+    went_on = [result.said for _, result, skipped in results if skipped]
+    went_on = [said for said in went_on if "cannot go on past" not in said]
+    if not went_on:
+        return "unchanged", ""
+    notes = [_entailed(mutant, said) for said in went_on]
+    return ("entailed", notes[0]) if all(notes) else ("missed", went_on[notes.index("")])
+
+
+def _entailed(mutant: Mutant, said: str) -> str:
+    second = re.search(r"rule (\S+) \(", said)
+    text = f"{mutant}: {second[1] if second else ''}"
+    return next((why for pattern, why in ENTAILED.items() if re.fullmatch(pattern, text)), "")
 
 
 def reason(mutant: Mutant) -> str:
@@ -229,8 +269,7 @@ def main() -> int:
         if not fnmatchcase(mutant.rule, args.rule):
             continue
         if mutant in breaking:
-            fate, result = try_mutant(mutant, breaking[mutant])
-            note = result.said if fate == "masked" else ""
+            fate, note = try_mutant(mutant, breaking[mutant])
         else:
             note = reason(mutant)
             fate = "unbreakable" if note else "missed"
@@ -240,13 +279,7 @@ def main() -> int:
     pairs = {(mutant.rule, mutant.path.partition("/")[0]) for mutant in breaking}
     print(f"The faults break {len(breaking)} pairs of a rule and a path,", end=" ")
     print(f"and {len(pairs)} of a rule and an RPC. Of {counts.total()} mutants:")
-    for fate, meaning in (
-        ("caught", "fail the job"),
-        ("strict", "fail it under --strict, as the RFC asks less than MUST on that path"),
-        ("masked", "still refuse: another check does, or there is no way on without this one"),
-        ("unbreakable", "get no message that breaks the rule on that path, for a listed reason"),
-        ("missed", "are missed"),
-    ):
+    for fate, meaning in FATES.items():
         print(f"{counts[fate]:5} {meaning}")
     return int(counts["missed"] > 0 or counts["unbreakable"] > MOST_UNBREAKABLE)
 

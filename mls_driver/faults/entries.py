@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from mls_driver.faults import items
+from mls_driver.faults.edits import put
 from mls_driver.faults.forger import ANA, FAY, MEMBERS, Forger
 from mls_driver.faults.items import NEW_GROUP, Inline, Item
 from mls_driver.faults.recipes import (
@@ -23,6 +24,7 @@ from mls_driver.interface import CallError
 from mls_driver.mls.extensions import ExternalSender
 from mls_driver.mls.messages import unwrap
 from mls_driver.mls.nodes import Extensions, KeyPackage
+from mls_driver.mls.registry import MLS10
 from mls_driver.mls.resumption import BRANCH, REINIT
 from mls_driver.mls.suites import SUITES
 from mls_driver.mls.welcome import export_tree
@@ -112,14 +114,16 @@ class Reinitializing(Resumed):
 
     resumption: Sequence[Item] = (items.resumption(REINIT, back=1),)
     new_extensions: Extensions = ()  # that only the ReInit and the new group have
+    version: int = MLS10  # that the ReInit names
 
     def stage(self, forger: Forger, subject: Subject) -> Offer:
         self._admit_to_old(forger, subject)
         extensions = (*self.extensions(forger), *self.new_extensions)
+        reinit = items.edited(items.reinit(*extensions), put("version", self.version))
         try:
-            package = end_by_reinit(forger, subject, extensions)
+            package = end_by_reinit(forger, subject, reinit)
         except CallError as error:
-            if not self.new_extensions or error.kind != "refused":
+            if error.kind != "refused" or (self.version == MLS10 and not self.new_extensions):
                 raise
             return _refused_early(error, forger, subject)
         self._found(forger, extensions)
@@ -127,7 +131,7 @@ class Reinitializing(Resumed):
 
 
 def _refused_early(error: CallError, forger: Forger, subject: Subject) -> Offer:
-    """A client need not wait for the Welcome to refuse the extensions that the ReInit names."""
+    """A client need not wait for the Welcome to refuse what the ReInit names."""
 
     def deliver() -> Reply:
         raise error

@@ -105,7 +105,8 @@ def _is_one_add(request: pb.CommitRequest) -> bool:
 
 def _vector(recipe: Recipe, setting: Setting) -> tuple[Record, str] | None:
     """The fields of the recipe's vector, and the one that holds its last message."""
-    if isinstance(recipe, Removal):  # a passive client's vector has an epoch after each commit
+    # A passive client's vector has an epoch after each commit.
+    if isinstance(recipe, Removal) or recipe.removed:
         return None
     with open_session(receiver(recipe), recipe, setting, "vectors") as session:
         builder = _Builder(recipe, session.offer())

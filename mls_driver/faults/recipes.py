@@ -6,6 +6,7 @@ A fault is a valid recipe, its control, with something changed.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from mls_driver.faults import items
@@ -26,7 +27,7 @@ from mls_driver.faults.forger import (
     Forger,
     Seats,
 )
-from mls_driver.faults.items import NEW_MEMBER_COMMIT, Item, Referenced
+from mls_driver.faults.items import NEW_MEMBER_COMMIT, Inline, Item, Referenced
 from mls_driver.faults.subject import Inapplicable, Reply, Subject, expect_agreement
 from mls_driver.interface import CallError
 from mls_driver.mls.commit import NewCommit
@@ -84,6 +85,7 @@ class Recipe(ABC):
     entry: Literal["merged", "unmerged", "external"] = "merged"  # how the client joins it
     history: Sequence["Commit"] = ()  # valid commits that come first
     own_commit: Literal["", "merged", "pending"] = ""  # the last thing that the client did
+    removed: bool = False  # it has been removed, by a commit that the forger does not follow
 
     def but(self, **changes: Any) -> Self:
         """A copy with other fields. A change that has the name of an edit goes into `edits`."""
@@ -95,6 +97,13 @@ class Recipe(ABC):
 
     @abstractmethod
     def stage(self, forger: Forger, subject: Subject) -> Offer: ...
+
+    def offer(self, forger: Forger, subject: Subject) -> Offer:
+        staged = self.stage(forger, subject)
+        if not self.removed:
+            return staged
+        afresh = partial(start_afresh, forger, subject)
+        return staged._replace(after_refusal=afresh, after_acceptance=lambda _: None)
 
     def extensions(self, forger: Forger) -> Extensions:
         senders = (items.external_senders(items.signer(forger)),) if self.signer else ()
@@ -124,6 +133,8 @@ class Recipe(ABC):
             merge(forger, subject, subject.commit(path=True))
         elif self.own_commit == "pending":
             subject.commit(path=True)
+        if self.removed:
+            subject.leave(Commit(proposals=[items.remove(CLIENT)], by=EVE).send(forger, subject)[2])
 
 
 def _optional_capability(package: KeyPackage, wanted: bool | Capability) -> Capability:
@@ -174,10 +185,10 @@ def merge(forger: Forger, subject: Subject, commit: bytes) -> None:
     expect_agreement(subject.merge(forger.secrets.epoch_authenticator), "its own commit")
 
 
-def end_by_reinit(forger: Forger, subject: Subject, extensions: Extensions) -> bytes:
+def end_by_reinit(forger: Forger, subject: Subject, reinit: Inline) -> bytes:
     """Returns the client's KeyPackage for the new group."""
     # Test servers expect the ReInit in a message of its own.
-    ending = Commit(proposals=[items.sent(items.reinit(*extensions))])
+    ending = Commit(proposals=[items.sent(reinit)])
     commit, proposals, packet = ending.send(forger, subject)
     forger.enter(commit)
     reply, package = subject.handle_reinit(proposals, packet, forger.secrets.epoch_authenticator)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from mls_driver.faults import items
 from mls_driver.faults.forger import (
     CLIENT,
     DAN,
@@ -38,6 +39,7 @@ from mls_driver.mls.messages import (
     Proposal,
     ReInit,
     Remove,
+    Update,
     Welcome,
     unwrap,
 )
@@ -68,6 +70,8 @@ def describe(
     match proposal:
         case Add(key_package=package):
             return described(proposal_type=b"add", key_package=forger.packet(package, edits))
+        case Update():  # which only a call of its own can ask for
+            return described(proposal_type=b"update")
         case Remove(removed=index):
             who = next(who for who in range(8) if forger.seat(who) == index)
             name = subject.identity if who == CLIENT else identity(who)
@@ -91,6 +95,7 @@ def describe(
 def _propose(subject: Subject, asked: pb.ProposalDescription) -> bytes:
     rpc, *fields = {
         b"add": ("AddProposal", "key_package"),
+        b"update": ("UpdateProposal",),
         b"remove": ("RemoveProposal", "removed_id"),
         b"externalPSK": ("ExternalPSKProposal", "psk_id"),
         b"resumptionPSK": ("ResumptionPSKProposal", "epoch_id"),
@@ -221,7 +226,7 @@ class Resuming(Recipe):
         extensions = (*self.extensions(forger), *self.new_extensions)
         forger.note("extensions", extensions)
         if self.reinit and not self.new_extensions:  # if it has those, the ReInit may be refused
-            end_by_reinit(forger, subject, extensions)
+            end_by_reinit(forger, subject, items.reinit(*extensions))
         special = [item(forger) for item in self.proposals]
         packages = [forger.person(who).key_package for who in self.members]
         packets = [forger.packet(package) for package in packages]
@@ -235,7 +240,7 @@ class Resuming(Recipe):
         def deliver() -> Reply:
             nonlocal branched
             if self.reinit and self.new_extensions:
-                end_by_reinit(forger, subject, extensions)
+                end_by_reinit(forger, subject, items.reinit(*extensions))
             if self.reinit:
                 packet = subject.reinitialize(packets)
             else:

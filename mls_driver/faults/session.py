@@ -75,14 +75,14 @@ class TrialSession:
     subject: Subject
 
     def offer(self) -> Offer:
-        return self.recipe.stage(self.forger, self.subject)
+        return self.recipe.offer(self.forger, self.subject)
 
     def twin(self, control: Recipe) -> tuple[Forger, Offer] | None:
         """The control as it would have been in this session. It makes no call."""
         forger = self.new_forger(control)
         subject = Replayed(self.client, self.subject, self.setting.handshake == "private")
         try:
-            return forger, control.stage(forger, subject)
+            return forger, control.offer(forger, subject)
         except TROUBLE:  # the client's answers do not fit the other group
             return None
 

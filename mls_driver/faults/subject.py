@@ -161,6 +161,11 @@ class Subject:
         )
         return self._moved(response, authenticator)
 
+    def leave(self, commit: bytes) -> None:
+        """Handles the commit that removes it, and goes on with whichever state that gives."""
+        response = self._ask("HandleCommit", state_id=self._state, commit=commit)
+        self._state = response.state_id or self._state
+
     def refuses_aloud(self, commit: bytes) -> bool:
         try:
             self._ask("HandleCommit", state_id=self._state, commit=commit)

@@ -25,4 +25,11 @@ def test_a_check_that_is_missing_on_one_path_shows(rule, fates):
 def test_a_mutant_still_checks_on_every_other_path():
     mutant = Mutant("tree-hash", "HandleBranch/group-info")
     elsewhere = [trial for trial in default_trials("tree-hash") if trial[0].route == "reinit"]
-    assert try_mutant(mutant, elsewhere)[0] == "masked"
+    assert try_mutant(mutant, elsewhere)[0] == "unchanged"
+
+
+def test_a_mutant_that_a_second_rule_hides_is_missed_unless_another_fault_shows_it():
+    mutant = Mutant("external-remove-once", "HandleCommit")
+    trials = default_trials(mutant.rule)
+    hidden = [trial for trial in trials if trial[0].id == "external-commit-two-removes"]
+    assert (try_mutant(mutant, hidden)[0], try_mutant(mutant, trials)[0]) == ("missed", "caught")

@@ -11,7 +11,7 @@ from mls_driver.faults.trial import Bench, Setting
 from mls_driver.mls import joining, rules
 from mls_driver.mls.environment import Environment
 from mls_driver.mls.leaves import new_key_package
-from mls_driver.mls.messages import Add, ReInit, Remove
+from mls_driver.mls.messages import Add, ReInit
 from mls_driver.mls.policy import CLIENT, Policy, Violation
 from mls_driver.mls.registry import MLS10
 from mls_driver.mls.secret_tree import MAX_FORWARD, SecretTree
@@ -44,7 +44,7 @@ NOTED = {
     "key-package-extensions": "add-unlisted-extension",
     "leaf-defaults": "add-leaf-lists-defaults",
 }
-HERE = {"after-reinit", "generation-window", "past-epoch", "removed-member"}
+HERE = {"after-reinit", "generation-window", "past-epoch"}
 
 
 def test_every_rule_is_accounted_for():
@@ -76,12 +76,6 @@ def pair():
     ana = joining.create_group(ENV, SUITE, b"group", b"ana")
     committed = ana.commit(ana.inline(Add(own.key_package)))
     return committed.merged, joining.join(ENV, own, committed.welcome)
-
-
-def test_a_removed_member_writes_nothing(pair):
-    ana, ben = pair
-    removed = ben.handle_commit(ana.commit(ana.inline(Remove(1))).commit)
-    assert refused(removed.protect, b"text") == "removed-member"
 
 
 def test_nothing_is_written_or_read_after_a_reinit(pair):

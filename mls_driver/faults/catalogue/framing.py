@@ -25,6 +25,7 @@ from mls_driver.faults.recipes import Commit, last_epoch, next_epoch, other_grou
 from mls_driver.mls import rules
 from mls_driver.mls.messages import AuthenticatedContent, wrap
 from mls_driver.mls.registry import ContentType
+from mls_driver.verdict.obligation import Ability, Demand
 
 _NO_GROUP_ID_STEP = may("The RFC has no step that compares the group ID: applications route by it.")
 _INTERFACE = may("The RFC does not say how a message of another kind is turned away.")
@@ -111,6 +112,16 @@ delivery("is-key-package", rules.MESSAGE_KIND, (), "a KeyPackage stands in for i
 delivery("after-proposal", rules.COMMIT_FIRST, (), "the client has an uncommitted proposal",
          (via.WRITER,), may("A library may leave this to its caller, which asked for the message."),
          proposed=True)
+_REMOVED: dict[str, Any] = {"removed": True, "demands": [Demand(Ability.OWN_REMOVAL)],
+                            "situations": {"own-removal"}}
+_OVER = may("Section 12.4.2 says that it cannot send any more, but has no MUST for that.")
+delivery("after-removal", rules.REMOVED, (), "the client has been removed", grade=_OVER, fixed=True,
+         routes=(via.WRITER, via.COMMIT, via.REINIT_COMMIT, via.COMMITTER, via.REINIT_COMMITTER,
+                 via.BRANCH_CREATOR), **_REMOVED)
+for kind, item in (("add", items.add()), ("remove", items.remove(CAT)), ("psk", items.psk()),
+                   ("extensions", items.extensions()), ("update", items.update(CLIENT))):
+    delivery(f"{kind}-after-removal", rules.REMOVED, (), "the client has been removed",
+             (via.ASKED_TO_PROPOSE,), _OVER, on=base(proposals=[item]), **_REMOVED)
 valid("out-of-order", rules.GENERATION, (), "two later messages overtake it", (via.MESSAGE,),
       APPLICATION, fixed=True, overtaken=2)
 valid("skips-ahead", rules.GENERATION, (), "the sender's first 100 messages are lost",

@@ -340,6 +340,9 @@ signed("extensions-dropped", rules.REINIT_MATCH, 108, "the group lacks the ReIni
 signed("extensions-changed", rules.REINIT_MATCH, 108, "the ReInit's extension has other contents",
        only, _STEPS, on=_REQUIRING, fixed=True,
        next_context=put("extensions", (required(credential_types=()),)))
+signed("agreed-version", rules.VERSION, (), "the GroupContext has version 2, as the ReInit said",
+       only, SENDER_ONLY._replace(section="8.1"), fixed=True, usable=False, version=2,
+       next_context=put("version", 2))
 signed("member-missing", rules.REINIT_MEMBERS, 109, "the group lacks a member", only, _STEPS,
        fixed=True, members=MEMBERS[:-1])
 signed("member-replaced", rules.REINIT_MEMBERS, 109, "an outsider has a member's place", only,

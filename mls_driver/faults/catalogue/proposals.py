@@ -23,7 +23,7 @@ from mls_driver.faults.fault import (
     must,
     should,
 )
-from mls_driver.faults.forger import ANA, BEN, BLANK, CAT, CLIENT, EVE, FAY, GUS, Forger
+from mls_driver.faults.forger import ANA, BEN, BLANK, CAT, CLIENT, EVE, FAY, GUS, HAL, Forger
 from mls_driver.faults.items import (
     add,
     add_usual,
@@ -288,6 +288,10 @@ signed("add-copies", rules.ADD_TWICE, (35, 56), "one KeyPackage is added twice",
 signed("adds-share-signature-key", rules.ADD_TWICE, (35, 56), "two added leaves share a signature "
        "key", (*via.FROM_MEMBERS, via.ASKED), _LIST, on=_TWO_ADDS,
        proposals=[add_usual(FAY), add(GUS, signature_key=signing_as(FAY))])
+signed("add-member-that-updates", rules.ADD_MEMBER, 57,
+       "a member is added again with the signature key that its Update gives up", _AS_SENT,
+       APPLICATION, on=base(proposals=[sent(update()), add()]), fixed=True,
+       proposals=[sent(update(signature_key=signing_as(HAL))), add(BEN)])
 _FAYS_KEY = put("encryption_key", key_of(FAY))
 signed("adds-share-key", rules.LEAF_KEY_UNIQUE, (36, 63),
        "two added leaves share an encryption key",
