@@ -205,11 +205,12 @@ def start_afresh(forger: Forger, subject: Subject) -> None:
 
 
 def make_proposals(
-    forger: Forger, proposals: Sequence[Item], amid: bool
+    forger: Forger, proposals: Sequence[Item], amid: bool, idle: Sequence[int]
 ) -> Iterator[tuple[Proposal | Proposed, bool]]:
     """Each proposal as it is made, and whether it is one of `proposals`.
 
-    With `amid`, a valid proposal stands in front, one after the first, and one or two at the end.
+    With `amid`, a valid proposal stands in front, one after the first, and more at the end. `idle`
+    are the members who have no other part in the commit.
     """
     if not amid:
         yield from ((item(forger), True) for item in proposals)
@@ -221,22 +222,27 @@ def make_proposals(
         if item not in _COMPANY:
             own.append(made)
         yield made, item not in _COMPANY
-    if another := _of_the_same_type(forger, own):
-        yield another(forger), False
+    yield from ((item(forger), False) for item in _of_the_same_type(forger, own, idle))
 
 
-def _of_the_same_type(forger: Forger, made: Sequence[Proposal | Proposed]) -> Item | None:
-    """An Update or a Remove of Eve, if the list has one of these and leaves her alone.
+def _of_the_same_type(
+    forger: Forger, made: Sequence[Proposal | Proposed], idle: Sequence[int]
+) -> list[Item]:
+    """Updates or Removes of the idle members, if the list has one of these for someone else.
 
     A client may keep a list for each type, in which it can lose its place when it drops one.
     """
     listed = [p if isinstance(p, Proposed) else Proposed(p, forger.member(ANA)) for p in made]
     on_leaves = [proposed for proposed in listed if proposed.target() is not None]
-    if not on_leaves or forger.seat(EVE) in (proposed.target() for proposed in on_leaves):
-        return None
+    if not on_leaves:
+        return []
+    targets = {proposed.target() for proposed in on_leaves}
+    others = [who for who in idle if forger.seat(who) not in targets]
     if isinstance(on_leaves[0].proposal, Update):
-        return items.sent(items.update(EVE), EVE)
-    return items.sent(items.remove(EVE), EVE) if on_leaves[0].reference else items.remove(EVE)
+        return [items.sent(items.update(who), who) for who in others]
+    if on_leaves[0].reference:
+        return [items.sent(items.remove(who), who) for who in others]
+    return [items.remove(who) for who in others]
 
 
 # Where a message can be made, other than in the epoch that the client is in
@@ -279,7 +285,7 @@ class Commit(Recipe):
     def make(self, forger: Forger, *more: Item, unseen: bool = False) -> NewCommit:
         sender = self.sender or forger.member(self.by)
         made = [item(forger) for item in more]
-        made += (each for each, _ in make_proposals(forger, self.proposals, self.amid))
+        made += (each for each, _ in make_proposals(forger, self.proposals, self.amid, [EVE]))
         listed = [p if isinstance(p, Proposed) else Proposed(p, sender) for p in made]
         edits = {**_UNSEEN, **self.edits} if unseen else self.edits
         return forger.commit(sender, self.by, listed, self.path, edits)

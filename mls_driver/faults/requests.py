@@ -10,8 +10,10 @@ from typing import Literal
 
 from mls_driver.faults import items
 from mls_driver.faults.forger import (
+    ANA,
     CLIENT,
     DAN,
+    EVE,
     MEMBERS,
     NO_EDITS,
     Capability,
@@ -143,7 +145,7 @@ class Committing(Recipe):
     def stage(self, forger: Forger, subject: Subject) -> Offer:
         self.admit(forger, subject)
         offered, asked = [], []
-        for made, wanted in make_proposals(forger, self.proposals, self.amid):
+        for made, wanted in make_proposals(forger, self.proposals, self.amid, [EVE, ANA]):
             proposal = made.proposal if isinstance(made, Proposed) else made
             if not isinstance(made, Proposed):
                 asked.append(describe(made, forger, subject, self.edits if wanted else NO_EDITS))
