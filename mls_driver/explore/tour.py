@@ -6,6 +6,7 @@ from typing import Literal
 
 from mls_driver.builtin.choices import CHOICES, ORDINARY, drawn
 from mls_driver.explore import features, trees
+from mls_driver.explore.sequences import sequences
 from mls_driver.explore.trees import Moves
 from mls_driver.explore.walk import Walk
 
@@ -39,6 +40,7 @@ def topics(thorough: bool) -> dict[str, Iterable[Moves]]:
         "returns": features.returns(),
         "races": features.races(),
         "waiting": features.waiting(),
+        "sequences": sequences(),
         "outsiders": features.outsiders(),
         "requirements": features.requirements(),
         "stricter": [features.stricter_requirements()],
@@ -65,7 +67,7 @@ def _sides(topic: str, number: int) -> tuple[int, ...]:
     """As a rule a list of moves is played twice, so that the client has every seat and role."""
     if topic == "stages":  # a second time would take a fifth of the tour's time
         return (number // 2 % 2,)
-    return (0,) if topic == "stricter" else (0, 1)
+    return (0,) if topic in ("stricter", "sequences") else (0, 1)
 
 
 def _choices(topic: str, name: str) -> frozenset[str]:
