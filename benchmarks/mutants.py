@@ -47,7 +47,9 @@ _OWN_COMMIT = "(ExternalJoin|CreateBranch|ReInitWelcome)"
 _REINIT = "(Handle)?ReInitCommit"
 # Why no fault breaks a rule on a path. The first pattern that matches "RULE PATH" has the reason.
 UNBREAKABLE = {
-    r"after-reinit .*": "the interface gives no id to the state after a ReInit commit",
+    r"after-reinit (Handle\w+|Unprotect|\w+/message|CreateBranch|ReInitWelcome)": "the RFC forbids "
+    "only sending in that group, so either answer is right",
+    r"after-reinit ReInitCommit": "it takes a second ReInit proposal, which nobody may send",
     r"removed-member ReInitWelcome": "a removed member gets no id with which to make that call",
     r"key-derivation .*": "it only names the cause of a key that another check has refused",
     r"(length-minimal|length-prefix|syntax|trailing-bytes|optional-presence|proposal-type) .*": (
@@ -105,7 +107,7 @@ ENTAILED = {
     r"removed-member Handle\w+: ": "a removed member reports no epoch, whatever it is given",
 }
 # The patterns are broad. If more mutants than this come to match them, a fault has been lost.
-MOST_UNBREAKABLE = 311
+MOST_UNBREAKABLE = 304
 
 FATES = {
     "caught": "fail the job",

@@ -126,6 +126,8 @@ class Reinitializing(Resumed):
             if error.kind != "refused" or (self.version == MLS10 and not self.new_extensions):
                 raise
             return _refused_early(error, forger, subject)
+        if self.version != MLS10 and package.startswith(self.version.to_bytes(2)):
+            raise Inapplicable("it has made a KeyPackage of that version, which we cannot add")
         self._found(forger, extensions)
         return self._welcome("HandleReInitWelcome", forger, subject, unwrap(package, KeyPackage))
 

@@ -11,6 +11,7 @@ from typing import Literal
 from mls_driver.faults import items
 from mls_driver.faults.forger import (
     ANA,
+    CAT,
     CLIENT,
     DAN,
     EVE,
@@ -43,7 +44,9 @@ from mls_driver.mls.messages import (
     Remove,
     Update,
     Welcome,
+    header,
     unwrap,
+    unwrap_framed,
 )
 from mls_driver.mls.nodes import Extensions
 from mls_driver.mls.policy import Stuck, Violation
@@ -191,22 +194,39 @@ class Adding(Committing):
 
 
 @dataclass(frozen=True, eq=False)
-class Writing(Recipe):
-    """The client is asked for application data."""
+class Sending(Recipe):
+    """The client is asked for a message that is valid in itself."""
 
     tag = "message"
     role = Role.COMMITTER
 
-    proposed: bool = False  # it has just made a proposal, which no commit has covered
+    # Application data, an empty commit or a proposal
+    asked: Literal["message", "commit"] | Inline = "message"
+    proposed: bool = False  # it has just proposed to remove Cat, and no commit has covered that
+    ended: bool = False  # it has just handled the commit of a ReInit
 
     def stage(self, forger: Forger, subject: Subject) -> Offer:
         self.admit(forger, subject)
-        proposals = [subject.propose("UpdateProposal")] if self.proposed else []
-        return Offer(
-            proposals or [b""],
-            lambda: emitted(subject.protect(TEXT)),
-            lambda: carry_on(forger, subject),
-        )
+        if self.proposed:
+            subject.propose("RemoveProposal", removed_id=identity(CAT))
+        if self.ended:
+            end_by_reinit(forger, subject, items.reinit())
+
+        def send() -> bytes:
+            if isinstance(self.asked, str):
+                return subject.protect(TEXT) if self.asked == "message" else subject.commit()
+            asked = describe(self.asked(forger), forger, subject)
+            subject.store(forger.psks)
+            return _propose(subject, asked)
+
+        def deliver() -> Reply:
+            packet = send()
+            # On some servers the id that we hold still names the epoch before the ReInit.
+            epoch = header(unwrap_framed(packet)).epoch if packet else None
+            return Reply.AGREED if epoch == forger.state.context.epoch else Reply.IGNORED
+
+        go_on = start_afresh if self.ended else carry_on
+        return Offer([b""], deliver, lambda: go_on(forger, subject))
 
 
 @dataclass(frozen=True, eq=False)

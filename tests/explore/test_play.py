@@ -20,6 +20,7 @@ from mls_driver.mls import framing
 from mls_driver.mls.environment import Environment, Hooks
 from mls_driver.mls.extensions import extension_content
 from mls_driver.mls.messages import PrivateMessage, unwrap_framed
+from mls_driver.mls.policy import CLIENT
 from mls_driver.mls.registry import DEFAULT_EXTENSIONS, ContentType, ExtensionType
 from mls_driver.run.case import Options
 from mls_driver.transcript.findings import parts
@@ -123,6 +124,23 @@ def refuses_a_return_by_reference(rpc, request, before, after):
     return rpc == "HandleCommit" and len(request.proposal) == 2 and old == new
 
 
+def counts_only_members_to_a_late_sender(rpc, request, before, after):
+    """It goes wrong for a sender that is still there, with a blank leaf to its left."""
+    if rpc != "Unprotect" or after.epoch is not before.epoch:
+        return False
+    old = before.past[0]
+    if unwrap_framed(request.ciphertext).epoch != old.state.context.epoch:
+        return False
+    sender = old.unprotect(unwrap_framed(request.ciphertext), CLIENT)[1].signed.content.sender
+    then, now = (epoch.state.tree.census.leaves for epoch in (old, before.epoch))
+    stays = now.get(sender.leaf_index) == then[sender.leaf_index]
+    return stays and sorted(then).index(sender.leaf_index) != sender.leaf_index
+
+
+def cannot_branch_from_its_external_commit(rpc, request, before, after):
+    return rpc == "CreateBranch" and not before.past and before.leaf.leaf_node_source == 3
+
+
 def with_x509(leaf):
     return leaf.replace(capabilities=leaf.capabilities.replace(credentials=(1, 2)))
 
@@ -134,6 +152,8 @@ def with_x509(leaf):
         (holds_adds_to_old_requirements, "stricter", 4),
         (trips_on_its_seat_being_reused, "removals", 3),
         (refuses_default_types, "requirements", 2),
+        (counts_only_members_to_a_late_sender, "late", 5),
+        (cannot_branch_from_its_external_commit, "sequences", 3),
         (refuses_a_return_by_reference, "returns", 5),
     ],
 )

@@ -86,10 +86,10 @@ def test_random_groups_reach_no_other_shape_of_four_leaves():
     assert reached <= small.graph().keys()
 
 
-def test_all_but_two_topics_are_played_from_both_sides():
+def test_all_but_three_topics_are_played_from_both_sides():
     sides = Counter((walk.topic, walk.moves, walk.tested) for walk in walks())
     lone = {topic for topic, moves, tested in sides if (topic, moves, 1 - tested) not in sides}
-    assert lone == {"stages", "stricter"}
+    assert lone == {"sequences", "stages", "stricter"}
     assert len({walk.name for walk in walks()}) == len(walks())
 
 

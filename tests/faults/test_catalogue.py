@@ -167,7 +167,7 @@ def test_less_than_must_comes_with_a_reason():
         ("reinit-member-missing", Level.MUST),
         ("branch-group-id", Level.MAY),
         ("extensions-unsupported", Level.MUST),
-        ("writer-after-proposal", Level.MAY),
+        ("sender-after-proposal", Level.MUST),
         # A proposer may check later, and an outsider need not check at all.
         ("proposer-signature", Level.MAY),
         ("own-add-signature", Level.MUST),

@@ -17,7 +17,7 @@ def test_at_least_200_invalid_vectors_fit_the_passive_client_format():
     passive = ("commit", "external-commit", "welcome")
     usual = [fault for fault in export.usual(FAULTS.values()) if fault.via.recipe.tag in passive]
     usual = [fault for fault in usual if fault.route not in ("removal", "with-removal")]
-    vectors, without = export.export([fault for fault in usual if fault.first])
+    vectors, without = export.export([f for f in usual if f.first and not f.recipe.removed])
     tally = verify_all(vectors)
     assert (tally.failures, dict(tally.remarks), without) == ({}, {}, 0)
     assert set(tally.kinds) == {"passive-client"}

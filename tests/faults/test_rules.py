@@ -44,7 +44,7 @@ NOTED = {
     "key-package-extensions": "add-unlisted-extension",
     "leaf-defaults": "add-leaf-lists-defaults",
 }
-HERE = {"after-reinit", "generation-window", "past-epoch"}
+HERE = {"generation-window", "past-epoch"}
 
 
 def test_every_rule_is_accounted_for():

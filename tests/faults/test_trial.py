@@ -345,3 +345,16 @@ def test_a_trial_leaves_nothing_on_the_server(fault):
     client = Variant()
     run(client, fault)
     assert [len(service.store) for service in client.services] == [0, 0]
+
+
+def test_a_message_after_a_reinit_fails_only_if_it_is_for_the_ended_epoch():
+    class KeepingOldStates(Reacting):
+        def HandleReInitCommit(self, request):
+            before = self._member(request).group
+            fields = super().HandleReInitCommit(request)
+            self._member(request).group = before
+            return fields
+
+    fault = "sender-message-after-reinit"
+    assert run(Variant("after-reinit"), fault).verdict == "fail"
+    assert run(Variant("after-reinit", service=KeepingOldStates), fault).verdict == "pass"

@@ -109,19 +109,23 @@ delivery("is-group-info", rules.MESSAGE_KIND, (), "a GroupInfo stands in for it"
 delivery("is-key-package", rules.MESSAGE_KIND, (), "a KeyPackage stands in for it",
          (*via.BARE_INFOS, via.COMMITTER, via.REINIT_COMMITTER), _INTERFACE, fixed=True,
          packet=put("", _package_packet))
-delivery("after-proposal", rules.COMMIT_FIRST, (), "the client has an uncommitted proposal",
-         (via.WRITER,), may("A library may leave this to its caller, which asked for the message."),
+delivery("after-proposal", rules.COMMIT_FIRST, (),
+         "it is application data, and the client has just proposed a Remove", (via.SENDER,),
+         must("Section 12.4: a member that has seen a proposal MUST commit before it sends that."),
          proposed=True)
+_PROPOSALS = {"add": items.add(), "remove": items.remove(CAT), "psk": items.psk(),
+              "extensions": items.extensions(), "update": items.update(CLIENT)}
 _REMOVED: dict[str, Any] = {"removed": True, "demands": [Demand(Ability.OWN_REMOVAL)],
                             "situations": {"own-removal"}}
 _OVER = may("Section 12.4.2 says that it cannot send any more, but has no MUST for that.")
-delivery("after-removal", rules.REMOVED, (), "the client has been removed", grade=_OVER, fixed=True,
-         routes=(via.WRITER, via.COMMIT, via.REINIT_COMMIT, via.COMMITTER, via.REINIT_COMMITTER,
-                 via.BRANCH_CREATOR), **_REMOVED)
-for kind, item in (("add", items.add()), ("remove", items.remove(CAT)), ("psk", items.psk()),
-                   ("extensions", items.extensions()), ("update", items.update(CLIENT))):
+for kind, asked in {"message": "message", "commit": "commit", **_PROPOSALS}.items():
+    delivery(f"{kind}-after-reinit", rules.AFTER_REINIT, 85, "a ReInit has ended the group",
+             (via.SENDER,), on=base(asked=asked), ended=True)
     delivery(f"{kind}-after-removal", rules.REMOVED, (), "the client has been removed",
-             (via.ASKED_TO_PROPOSE,), _OVER, on=base(proposals=[item]), **_REMOVED)
+             (via.SENDER,), _OVER, on=base(asked=asked), **_REMOVED)
+delivery("after-removal", rules.REMOVED, (), "the client has been removed",
+         (via.COMMIT, via.REINIT_COMMIT, via.REINIT_COMMITTER, via.BRANCH_CREATOR), _OVER,
+         fixed=True, **_REMOVED)
 valid("out-of-order", rules.GENERATION, (), "two later messages overtake it", (via.MESSAGE,),
       APPLICATION, fixed=True, overtaken=2)
 valid("skips-ahead", rules.GENERATION, (), "the sender's first 100 messages are lost",

@@ -34,7 +34,7 @@ from mls_driver.faults.fault import Changes, Route, may
 from mls_driver.faults.forger import ANA, BEN, CAT, CLIENT, DAN, EDITS, EVE, FAY, Edit
 from mls_driver.faults.items import EXTERNAL, NEW_MEMBER_PROPOSAL, SIGNER, Inline, Item, Referenced
 from mls_driver.faults.recipes import Commit, ExternalCommit, Message, Recipe, Removal
-from mls_driver.faults.requests import Adding, Committing, Resuming, Writing
+from mls_driver.faults.requests import Adding, Committing, Resuming, Sending
 from mls_driver.verdict.obligation import Ability, Demand
 
 Carry = Callable[[Changes], Changes]
@@ -161,7 +161,7 @@ EXTERNAL_COMMIT = Route("external-commit", "In an external commit", ExternalComm
                         (SPARSE, OWN_COMMIT, PENDING), own_code=True)
 MESSAGE = Route("message", "In an application message", Message(), dict,
                 (SPARSE, OWN_COMMIT, LATE, OVERTAKEN), main=True)
-WRITER = Route("writer", "In a request for an application message", Writing())
+SENDER = Route("sender", "In a request for a message", Sending())
 
 # The client can still make every check that takes no secret of the new epoch.
 REMOVAL = Route("removal", "In a commit that removes the client", Removal(), own_code=True)
