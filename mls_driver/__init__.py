@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from mls_driver.job.results import FaultResult, JobResult, RunResult, StepResult
     from mls_driver.transcript.findings import Finding
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "FaultResult",

@@ -4,12 +4,13 @@ A fault is a valid recipe, its control, with something changed.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from mls_driver.faults import items
+from mls_driver.faults.company import make_proposals
 from mls_driver.faults.edits import put, signed_by
 from mls_driver.faults.forger import (
     ANA,
@@ -19,8 +20,6 @@ from mls_driver.faults.forger import (
     EDITS,
     EVE,
     FAY,
-    HAL,
-    IVY,
     PRIVATE,
     Capability,
     Edits,
@@ -31,7 +30,7 @@ from mls_driver.faults.items import NEW_MEMBER_COMMIT, Inline, Item, Referenced
 from mls_driver.faults.subject import Inapplicable, Reply, Subject, expect_agreement
 from mls_driver.interface import CallError
 from mls_driver.mls.commit import NewCommit
-from mls_driver.mls.messages import Add, Proposal, ReInit, Sender, Update
+from mls_driver.mls.messages import Add, ReInit, Sender
 from mls_driver.mls.nodes import Extensions, KeyPackage
 from mls_driver.mls.proposals import Proposed
 from mls_driver.mls.registry import (
@@ -47,7 +46,6 @@ TEXT = b"hello, group"
 
 # Nobody reads the path of a commit from before the client joined, so no leaf is sent a secret.
 _UNSEEN: Edits = {"excluded_leaves": put("", frozenset(range(16)))}
-_COMPANY = (items.add(HAL), items.psk(b"company"), items.add(IVY))
 
 
 class GapRefused(Exception):
@@ -202,47 +200,6 @@ def start_afresh(forger: Forger, subject: Subject) -> None:
     forger.found(b"sound", (DAN,))
     Commit(by=DAN).invite(forger, subject, subject.key_package(forger.suite.id))
     say(forger, subject, DAN)
-
-
-def make_proposals(
-    forger: Forger, proposals: Sequence[Item], amid: bool, idle: Sequence[int]
-) -> Iterator[tuple[Proposal | Proposed, bool]]:
-    """Each proposal as it is made, and whether it is one of `proposals`.
-
-    With `amid`, a valid proposal stands in front, one after the first, and more at the end. `idle`
-    are the members who have no other part in the commit.
-    """
-    if not amid:
-        yield from ((item(forger), True) for item in proposals)
-        return
-    first, between, last = _COMPANY
-    own = []
-    for item in (first, *proposals[:1], between, *proposals[1:], last):
-        made = item(forger)
-        if item not in _COMPANY:
-            own.append(made)
-        yield made, item not in _COMPANY
-    yield from ((item(forger), False) for item in _of_the_same_type(forger, own, idle))
-
-
-def _of_the_same_type(
-    forger: Forger, made: Sequence[Proposal | Proposed], idle: Sequence[int]
-) -> list[Item]:
-    """Updates or Removes of the idle members, if the list has one of these for someone else.
-
-    A client may keep a list for each type, in which it can lose its place when it drops one.
-    """
-    listed = [p if isinstance(p, Proposed) else Proposed(p, forger.member(ANA)) for p in made]
-    on_leaves = [proposed for proposed in listed if proposed.target() is not None]
-    if not on_leaves:
-        return []
-    targets = {proposed.target() for proposed in on_leaves}
-    others = [who for who in idle if forger.seat(who) not in targets]
-    if isinstance(on_leaves[0].proposal, Update):
-        return [items.sent(items.update(who), who) for who in others]
-    if on_leaves[0].reference:
-        return [items.sent(items.remove(who), who) for who in others]
-    return [items.remove(who) for who in others]
 
 
 # Where a message can be made, other than in the epoch that the client is in

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from mls_driver.faults import items
+from mls_driver.faults.company import make_proposals
 from mls_driver.faults.forger import (
     ANA,
     CAT,
@@ -29,7 +30,6 @@ from mls_driver.faults.recipes import (
     Recipe,
     carry_on,
     end_by_reinit,
-    make_proposals,
     merge,
     start_afresh,
 )
