@@ -10,11 +10,13 @@ from typing import NamedTuple
 from mls_driver.job.baseline_file import (
     PLACE_KINDS,
     CaseEntry,
+    DifferencesEntry,
     Entry,
     FindingEntry,
     PlaceKind,
     read_entries,
 )
+from mls_driver.job.differences import Differences
 from mls_driver.text import clipped
 from mls_driver.transcript.findings import Findings, Identity
 from mls_driver.transcript.records import FAILING
@@ -65,14 +67,16 @@ def _place(case: Case, sighting: Sighting) -> Place | None:
 class Baseline:
     """Give it each case with `passed` or `saw`, then ask what no longer holds."""
 
-    def __init__(self, entries: Iterable[Entry] = (), path: Path | None = None) -> None:
+    def __init__(self, entries: Collection[Entry] = (), path: Path | None = None) -> None:
         self.path = path
         self._findings: dict[str, FindingEntry] = {}
         self._cases: list[CaseEntry] = []
         self._exact: dict[str, list[CaseEntry]] = {}
         self._patterns: list[tuple[re.Pattern[str], CaseEntry]] = []
+        self.differences = Differences(e for e in entries if isinstance(e, DifferencesEntry))
         for entry in entries:
-            self._index(entry)
+            if not isinstance(entry, DifferencesEntry):
+                self._index(entry)
         self._examples = {entry.example for entry in self._findings.values() if entry.example}
         self._examples_passed: set[str] = set()
         self._seen: dict[str, FindingEntry] = {}  # as this job would write each
@@ -86,7 +90,7 @@ class Baseline:
     def load(cls, path: Path) -> "Baseline":
         return cls(read_entries(path), path)
 
-    def _index(self, entry: Entry) -> None:
+    def _index(self, entry: FindingEntry | CaseEntry) -> None:
         if isinstance(entry, FindingEntry):
             self._findings[entry.id] = entry
             return
@@ -157,6 +161,7 @@ class Baseline:
                 f"{self.path}: {id} is unsupported in {count:,} case{'s' if count > 1 else ''}, but"
                 " is not listed. If that is as it should be, add it with --write-baseline"
             )
+        yield from (f"{self.path}: {problem}" for problem in self.differences.problems())
         for entry in self.stale():
             state = "unsupported" if entry.unsupported else "failing"
             yield (
@@ -222,7 +227,7 @@ class Baseline:
                 message = findings[id].message if id in findings else ""
                 entry = replace(seen, reason=seen.reason or clipped(message, _REASON_WIDTH) or id)
             entries.append(self._with_places(entry, whole, covers))
-        return entries
+        return [*entries, *self.differences.updated("faults" in covers, whole)]
 
     def _with_places(
         self, entry: FindingEntry, whole: bool, covers: Collection[PlaceKind]

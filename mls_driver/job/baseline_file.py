@@ -1,4 +1,4 @@
-"""The file of a baseline: its two kinds of entry, read and written."""
+"""The file of a baseline: its kinds of entry, read and written."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -48,7 +48,15 @@ class CaseEntry:
         )
 
 
-Entry = FindingEntry | CaseEntry
+@dataclass(frozen=True)
+class DifferencesEntry:
+    """All the faults below MUST on which a client differs from the embedded one."""
+
+    client: str
+    faults: tuple[str, ...]
+
+
+Entry = FindingEntry | CaseEntry | DifferencesEntry
 
 _FINDING_KEYS = ("id", "reason", "example", "symptoms", *PLACE_KINDS)
 _CASE_KEYS = ("case", "reason", "outcome", "blame", "rule")
@@ -60,6 +68,9 @@ def read_entries(path: Path) -> list[Entry]:
         raise InputError(f'{path}: expected {{"known": [{{"id": ..., "reason": ...}}]}}')
     if not isinstance(document.get("unsupported", []), list):
         raise InputError(f'{path}: unsupported: expected [{{"id": ..., "reason": ...}}]')
+    differences = document.get("differences", {})
+    if not isinstance(differences, dict) or not all(map(_is_texts, differences.values())):
+        raise InputError(f'{path}: differences: expected {{"CLIENT": ["FAULT", ...]}}')
     items = [(name, *item) for name in _LISTS for item in enumerate(document.get(name, ()))]
     if problems := [
         f"{path}: {name}[{index}]: {problem}"
@@ -67,7 +78,12 @@ def read_entries(path: Path) -> list[Entry]:
         for problem in _problems(item, name)
     ]:
         raise InputError(*problems)
-    return [_entry(item, name) for name, _, item in items]
+    entries = [_entry(item, name) for name, _, item in items]
+    return entries + [DifferencesEntry(name, tuple(ids)) for name, ids in differences.items()]
+
+
+def _is_texts(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(text, str) for text in value)
 
 
 def _problems(item: Any, listed_in: str) -> list[str]:
@@ -82,8 +98,7 @@ def _problems(item: Any, listed_in: str) -> list[str]:
     for key in keys:
         value = item.get(key, "")
         if key in ("symptoms", *PLACE_KINDS):
-            texts = item.get(key, [])
-            if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
+            if not _is_texts(item.get(key, [])):
                 problems.append(f"{key} must be a list of texts")
         elif not isinstance(value, str):
             problems.append(f"{key} must be text")
@@ -108,12 +123,18 @@ def _entry(item: dict[str, Any], listed_in: str) -> Entry:
 def write_entries(path: Path, entries: Iterable[Entry]) -> None:
     """One entry a line, in an order that makes for small differences between versions."""
     lists: dict[str, list[dict[str, Any]]] = {name: [] for name in _LISTS}
+    differences = []
     for entry in sorted(entries, key=lambda e: e.id if isinstance(e, FindingEntry) else ""):
+        if isinstance(entry, DifferencesEntry):
+            differences.append(f"    {json.dumps(entry.client)}: {json.dumps(entry.faults)}")
+            continue
         item = {key: value for key, value in vars(entry).items() if value}
         places = item.pop("places", {})
         item |= {kind: places[kind] for kind in PLACE_KINDS if kind in places}
         lists["unsupported" if item.pop("unsupported", False) else "known"].append(item)
     text = ",\n".join(_list(name, items) for name, items in lists.items())
+    if differences:
+        text += ',\n  "differences": {\n' + ",\n".join(differences) + "\n  }"
     with open_output(path) as stream:
         stream.write(f"{{\n{text}\n}}\n".encode())
 

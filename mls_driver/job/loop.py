@@ -15,7 +15,14 @@ from mls_driver.job.baseline_file import write_entries
 from mls_driver.job.engine import Done, Engine
 from mls_driver.job.grading import grade
 from mls_driver.job.perform import Outcome
-from mls_driver.job.repeats import Results, always_shown, cases, shows_again, sightings
+from mls_driver.job.repeats import (
+    Results,
+    always_differs,
+    always_shown,
+    cases,
+    shows_again,
+    sightings,
+)
 from mls_driver.job.signals import uninterrupted
 from mls_driver.job.summary import Summary
 from mls_driver.job.task import Attempt, Value
@@ -75,6 +82,7 @@ class Loop:
             for done in stream:
                 if not done.halted:
                     self._repeat_spread(engine, *done.value)
+                    self._repeat_differences(engine, *done.value)
                 with uninterrupted():
                     self._take(done, sinks)
                 for sink in sinks:
@@ -125,6 +133,9 @@ class Loop:
             for baseline in baselines:
                 if baseline.passed(name):
                     self._examples[name.example] = item
+        if item.place and item.place.kind == "faults":
+            for baseline in baselines:
+                baseline.differences.saw(record, names)
         for part, sighting in sightings(case, record, names):
             reasons = [baseline.saw(name, sighting) for baseline in baselines]
             if item.baseline and reasons[0] and part["verdict"] in FAILING:
@@ -152,6 +163,19 @@ class Loop:
                 "so something else may be broken or missing. If nothing is, use --write-baseline"
                 for id in sorted(steady)
             ]
+
+    def _repeat_differences(self, engine: Engine, item: Item, results: Results) -> None:
+        if not (item.baseline and item.place and item.place.kind == "faults"):
+            return
+        differences, names = self._baselines[item.baseline].differences, self.summary.findings.names
+        new = {
+            trial["client"]: (key, trial)
+            for key, _, trial in cases(item, results)
+            if differences.is_new(trial, names)
+        }
+        for key, trial in new.values():
+            if any(self._do_extra(engine, [(item, partial(always_differs, item, key))])):
+                differences.confirm(trial, names)
 
     def _repeat_examples(self, engine: Engine) -> None:
         baselines = [*self._baselines.values(), *filter(None, [self._to_write])]

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 
 from mls_driver.job.baseline import Sighting
+from mls_driver.job.differences import differs
 from mls_driver.job.perform import Outcome
 from mls_driver.job.task import Attempt, Task, Value
 from mls_driver.job.work import Item, Row
@@ -65,8 +66,24 @@ def always_shown(item: Item, ids: set[str], names: dict[str, str], attempt: Atte
     return ids
 
 
+def always_differs(item: Item, key: str, attempt: Attempt) -> bool:
+    """Whether this trial of the item differs from the embedded client's with every other seed."""
+    return all(
+        any(found == key and differs(trial) for found, _, trial in _again(item, offset, attempt))
+        for offset in range(1, STEADY + 1)
+    )
+
+
 def _ids(item: Item, offset: int, names: dict[str, str], attempt: Attempt) -> set[str]:
-    """What the item shows with another seed."""
+    return {
+        found.identity.id
+        for _, case, record in _again(item, offset, attempt)
+        for _, found in sightings(case, record, names)
+    }
+
+
+def _again(item: Item, offset: int, attempt: Attempt) -> Iterator[tuple[str, Record, Record]]:
+    """The item's cases with another seed."""
 
     def reseeding(task: Task[Value]) -> Value:
         return attempt(task.reseeded(offset))
@@ -75,8 +92,4 @@ def _ids(item: Item, offset: int, names: dict[str, str], attempt: Attempt) -> se
     for result in results:
         if isinstance(result, Outcome):
             result.steps.discard()
-    return {
-        found.identity.id
-        for _, case, record in cases(item, results)
-        for _, found in sightings(case, record, names)
-    }
+    return cases(item, results)

@@ -8,7 +8,8 @@ import pytest
 
 from mls_driver import InputError, run_conformance, run_script, run_scripts
 from mls_driver.job.baseline import Baseline, Case, Sighting
-from mls_driver.job.baseline_file import CaseEntry, FindingEntry, read_entries
+from mls_driver.job.baseline_file import CaseEntry, DifferencesEntry, FindingEntry, read_entries
+from mls_driver.job.differences import Differences
 from mls_driver.transcript.findings import Identity
 from tests.driving import group, launch, write_scripts
 
@@ -121,6 +122,38 @@ def test_a_check_that_is_missing_for_commits_does_not_excuse_its_loss_for_propos
     assert [(finding.known, finding.case["fault"]) for finding in job.findings] == [("", faults[1])]
 
 
+def test_a_check_that_the_rfc_does_not_demand_cannot_be_lost_unnoticed(path):
+    def job(*waived, **options):
+        flags = "".join(f" --waive {rule}" for rule in waived)
+        server = f"{sys.executable} -m tests.faults.variants {{port}}{flags}"
+        scripts = ["faults/path-long", "faults/message-group-id"]
+        return run_conformance(launch={"x": server}, scripts=scripts, suites=[1], **options)
+
+    path.write_text('{"known": []}')
+    assert job("path-length", "group-id", baseline=path).passed
+    path.write_text('{"known": [], "differences": {"x": ["message-group-id"]}}')
+    lost = job("path-length", "group-id", baseline=path, write_baseline=path)
+    (problem,) = lost.problems
+    assert (lost.passed, lost.findings) == (False, [])
+    assert "x now accepts path-long. The RFC allows that" in problem
+    assert json.loads(path.read_text())["differences"] == {"x": ["message-group-id", "path-long"]}
+    assert job("path-length", baseline=path).passed
+
+
+def test_differences_are_listed_only_by_a_job_that_tries_every_fault():
+    trial = {"client": "x", "fault": "f", "level": "should", "expected": "rejected"}
+    differences = Differences([DifferencesEntry("y", ("old",))])
+    for client, outcome in (("x", "accepted"), ("y", "rejected")):
+        differences.saw(trial | {"client": client, "outcome": outcome}, {"x": "x", "y": "y"})
+
+    def written(tried_all, whole):
+        return {entry.client: entry.faults for entry in differences.updated(tried_all, whole)}
+
+    assert written(False, False) == {"y": ("old",)}
+    assert written(True, False) == {"x": ("f",), "y": ("old",)}
+    assert written(True, True) == {"x": ("f",), "y": ()}
+
+
 def test_a_new_unsupported_feature_fails_a_job_with_a_baseline(path, tmp_path):
     file = write_scripts(tmp_path / "s.json", ok=group("bob"), other=group("lacking"))
     options = {"launch": {"x": launch("x")[1][2:]}, "handshake": "public"}
@@ -207,6 +240,7 @@ def test_an_entry_by_case_excuses_a_crash_only_by_name_and_only_what_it_is_narro
         ({"known": [{"case": 1, "reason": "r"}]}, "case must be text"),
         ({"known": [{"case": "k", "reason": "r", "blam": "a"}]}, "unknown key 'blam'"),
         ({"known": [{"id": "k", "reason": "r", "symptoms": "a"}]}, "symptoms must be a list"),
+        ({"known": [], "differences": {"x": "a"}}, "differences: expected"),
         ({"known": [], "unsupported": {}}, "unsupported: expected"),
     ],
 )

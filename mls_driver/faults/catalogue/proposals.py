@@ -351,5 +351,6 @@ valid("psk", rules.EXTERNAL_PROPOSALS, 69, "a PSK stands in front of the Externa
       _EXTERNAL, on=base(proposals=[external_init, psk()]), fixed=True,
       proposals=[psk(), external_init])
 signed("reference", rules.EXTERNAL_BY_VALUE, 71, "a reference names a member's proposal", _JOINER,
-       SENDER_ONLY, on=_PSK, fixed=True, proposals=[sent(psk())])
+       must("Section 12.4.3.2 has this among the requirements that every external commit meets."),
+       on=_PSK, fixed=True, proposals=[sent(psk())])
 # fmt: on
