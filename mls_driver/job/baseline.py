@@ -143,6 +143,18 @@ class Baseline:
             return False
         return place.name not in entry.places[place.kind]
 
+    def in_other_words(self, case: Case, sighting: Sighting) -> str:
+        """For an unlisted refusal, the reason of a listed one that is known by its words there."""
+        id, place = sighting.identity.id, _place(case, sighting)
+        client, refuses, _ = id.partition("/refuses/")
+        if not refuses or id in self._findings or sighting.identity.symptom or place is None:
+            return ""
+        for entry in self._findings.values():
+            is_by_words = entry.id.startswith(client + refuses) and not entry.symptoms
+            if is_by_words and place.name in entry.places.get(place.kind, ()):
+                return entry.reason
+        return ""
+
     def still_shows(self, id: str) -> None:
         """A repetition of the entry's example has shown its finding after all."""
         self._seen.setdefault(id, self._findings[id])

@@ -82,6 +82,7 @@ class Loop:
             for done in stream:
                 if not done.halted:
                     self._repeat_spread(engine, *done.value)
+                    self._repeat_reworded(engine, *done.value)
                     self._repeat_differences(engine, *done.value)
                 with uninterrupted():
                     self._take(done, sinks)
@@ -163,6 +164,25 @@ class Loop:
                 "so something else may be broken or missing. If nothing is, use --write-baseline"
                 for id in sorted(steady)
             ]
+
+    def _repeat_reworded(self, engine: Engine, item: Item, results: Results) -> None:
+        """A server's words for one defect may vary. If they come and go, the refusal is known."""
+        if not (item.baseline and item.place):
+            return
+        baseline, names = self._baselines[item.baseline], self.summary.findings.names
+        suspects = [
+            (part, sighting.identity.id, reason)
+            for key, case, record in cases(item, results)
+            for part, sighting in sightings(case, record, names)
+            if (reason := baseline.in_other_words(Case(key, key, item.place), sighting))
+        ]
+        if not suspects:
+            return
+        ids = {id for _, id, _ in suspects}
+        for steady in self._do_extra(engine, [(item, partial(always_shown, item, ids, names))]):
+            for part, id, reason in suspects:
+                if id not in steady:
+                    part["known"] = reason
 
     def _repeat_differences(self, engine: Engine, item: Item, results: Results) -> None:
         if not (item.baseline and item.place and item.place.kind == "faults"):

@@ -99,6 +99,28 @@ def only_listing(path, id, **places):
     path.write_text(json.dumps({"known": [{"id": id, "reason": "mine", **places}]}))
 
 
+@pytest.mark.parametrize(
+    ("now_and_then", "listed_in", "passed"),
+    [(True, "s/fickle", True), (False, "s/fickle", False), (True, "s/another", False)],
+)
+def test_a_known_refusal_may_come_in_other_words_now_and_then(
+    path, tmp_path, now_and_then, listed_in, passed
+):
+    asking = [{"action": "createKeyPackage", "actor": "fickle"}] * 3
+    file = write_scripts(tmp_path / "s.json", fickle=asking, sound=group("bob"))
+    if now_and_then:
+        (tmp_path / "count").touch()
+    only_listing(path, "x/refuses/in-its-usual-words", scripts=[listed_in])
+    server = launch("x", "--flip", tmp_path / "count")[1][2:]
+    job = run_conformance(
+        file, launch={"x": server}, tags=["scripts"], suites=[1], baseline=path, jobs=1
+    )
+    assert [(f.id, bool(f.known)) for f in job.findings] == [
+        ("x/refuses/not-this-time-thank-you", passed)
+    ]
+    assert job.passed == passed
+
+
 def test_a_known_finding_does_not_excuse_a_walk_that_did_not_show_it(path):
     job = partial(run_conformance, clients=PADDING, scripts=["tour/late-3a"], suites=[1])
     for places, passed in (({}, True), ({"walks": ["late-3a"]}, True), ({"walks": []}, False)):
